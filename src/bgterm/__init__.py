@@ -1,0 +1,1 @@
+"""Background terminals for coding agents."""

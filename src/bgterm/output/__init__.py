@@ -1,0 +1,1 @@
+"""The log and its views: screen, readable text, digest, search and masking. Knows no process."""

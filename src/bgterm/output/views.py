@@ -1,0 +1,89 @@
+"""What the output package hands out. All text here is readable and masked."""
+
+from enum import StrEnum
+from typing import Literal
+
+from msgspec import Struct
+
+Stream = Literal["stdout", "stderr"]
+
+
+class Budget(Struct, frozen=True):
+    """The most that an excerpt may hold, cuts and fold marks included."""
+
+    bytes: int
+    lines: int
+
+
+class Line(Struct, frozen=True, tag="line"):
+    text: str
+    repeats: int = 1
+    number: int | None = None
+    """Set in a search: the line's number in the whole output."""
+    hit: bool = False
+    omitted: tuple[int, int] | None = None
+    """For a giant line: where in `text` its middle was taken out, and how many bytes that was."""
+
+
+class Cut(Struct, frozen=True, tag="cut"):
+    """Output that is kept but not shown. Reading from `cursor` returns it in consecutive pages."""
+
+    cursor: int
+    bytes: int
+
+
+class Gap(Struct, frozen=True, tag="gap"):
+    """Output that is gone, because the log reached its cap or the disk refused it."""
+
+    bytes: int
+    cause: str
+
+
+class Binary(Struct, frozen=True, tag="binary"):
+    bytes: int
+
+
+Part = Line | Cut | Gap | Binary
+
+
+class Form(StrEnum):
+    WHOLE = "whole"
+    DIGEST = "digest"
+    PAGE = "page"
+    SCREEN = "screen"
+    SEARCH = "search"
+
+
+class Excerpt(Struct, frozen=True):
+    form: Form
+    parts: tuple[Part, ...]
+    cursor: int
+    more: int = 0
+    """For a page, the bytes that follow it. For a search, the matches that did not fit."""
+    caret: tuple[int, int] | None = None
+    """For a screen: the cursor's row and column from 1, if it is visible."""
+    highlighted: tuple[str, ...] = ()
+    """For a screen or a menu: the text that stands out as the current choice."""
+
+    @property
+    def text(self) -> str:
+        """The lines shown, with folded runs written out and no marks."""
+        lines = (part for part in self.parts if isinstance(part, Line))
+        return "\n".join(line.text for line in lines for _ in range(line.repeats))
+
+
+class Modes(Struct, frozen=True):
+    """What the program has switched on, which decides how keys are encoded."""
+
+    alternate_screen: bool = False
+    application_cursor: bool = False
+    bracketed_paste: bool = False
+    cursor_hidden: bool = False
+
+
+class Glance(Struct, frozen=True):
+    """The screen as text, for deciding whether it asks a question."""
+
+    rows: tuple[str, ...]
+    row: int
+    column: int

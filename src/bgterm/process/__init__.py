@@ -1,0 +1,1 @@
+"""Spawn, keep, inspect and stop processes: the only package that knows the operating system."""
