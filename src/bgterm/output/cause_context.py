@@ -1,0 +1,169 @@
+"""Which lines belong to the line that reports an error."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from bgterm.output.cause_rules import ESCAPE
+
+Range = tuple[int, int]
+
+# The shape of one cause, such that three fit a digest beside its head and tail.
+_BEFORE, _AFTER, _OPENING = 8, 14, 3
+_BYTES_BEFORE, _BYTES_AFTER = 600, 900
+_LINE_BYTES = 2000
+_REACH = 400
+
+_ESCAPES = re.compile(ESCAPE.encode())
+_RELAY = re.compile(
+    rb"[A-Za-z][\w.-]+ +\| |#\d+ [\d.]+ |\[\w+\] |\S+:\w+: (?=\s)|\d{4}-\S+Z |npm (?:error|ERR!) ?"
+)
+_LEAD_IN = re.compile(
+    rb"In file included from |\s+from \S+[:,]$|.*: [Ii]n (?:\w+ )*(?:function|instantiation|substitution|constructor)"
+    rb"|.*:\s+(?:recursively )?required (?:from|by) |---- .* ----$|test at \S+$|# [\w./-]+$|/\S+\.\w+$"
+    rb"|={20,}$|\s*(?:\xe2\x9c\x96|\xe2\x97\x8f|\d+\)) \S|\s+\S+_test\.go:\d+: "
+)
+_SEQUEL = re.compile(
+    rb"\s*\d+ +\||\d+ |(?:\S+: +)?(?:note|help|hint)\b|Caused by|E(?: |$)|> |[-+] |#|\}$|\S+:\d+: \w+$"
+    rb"|Expected|Received|assertion |Call Stack|goroutine \d|\[signal |[\w./*()]+\(.*\)$|\xe2\x94|\xe2\x95|\xc3\x97"
+    rb"|[\w.$]*(?:Error|Exception)\b|-{20,}$|Traceback "
+)
+_OTHER_NEWS = re.compile(
+    rb"\s*(?:(?:Compiling|Checking|Building|Downloading|Downloaded|Running|Finished|PASS|ok|INFO|DEBUG)\b"
+    rb"|\xe2\x9c[\x93\x94]|--- PASS|=== RUN|# Subtest|\[ *\d+[%/])"
+)
+_FRAME = re.compile(rb'\s+File "|\s*Traceback \(most')
+_CARET = re.compile(rb"\s*\^+$")
+_SOURCE = re.compile(rb"\S+:\d+$")
+_TEST_TITLE = re.compile(rb"_+ .* _+$")
+_STACK = re.compile(rb"\s+at \S")
+_PASSED = re.compile(rb"(?:PASSED|XFAIL|ok)(?: +\[.*\])?$")
+_BAD_EXIT = re.compile(rb"g?make\S* \*\*\* ")
+
+
+class Line(NamedTuple):
+    start: int
+    end: int
+    text: bytes
+    """What a person would see, without the prefix of a wrapper such as a container tool."""
+    relay: bytes
+
+    @property
+    def indent(self) -> int:
+        return len(self.text) - len(self.text.lstrip())
+
+
+def line_at(block: bytes, position: int) -> Line:
+    start = block.rfind(b"\n", 0, position) + 1
+    end = block.find(b"\n", position) + 1 or len(block)
+    last_frame = block[start:end].rstrip(b"\r\n")
+    frames = _ESCAPES.sub(b"", last_frame[-_LINE_BYTES:] if b"\r" in last_frame else last_frame[:_LINE_BYTES])
+    text = frames.rstrip(b"\r").rpartition(b"\r")[2]
+    relay = found[0] if (found := _RELAY.match(text)) else b""
+    return Line(start, end, text[len(relay) :].rstrip(), relay.strip())
+
+
+def belongs_to_a_passing_test(block: bytes, line: Line) -> bool:
+    """Runners that show output as it comes put the verdict alone on a line after it."""
+    return any(_PASSED.match(later.text) for later in islice(_below(block, line), 2))
+
+
+def context(block: bytes, line: Line, floor: int) -> list[Range]:
+    """The line amid its own, none of them before `floor`. A distant opening is a range of its own."""
+    above = _lead(block, line, floor)
+    near = _fitting(above, _BEFORE, _BYTES_BEFORE)
+    below = _fitting(_sequel(block, line), _AFTER, _BYTES_AFTER)
+    while below and not below[-1].text:
+        below.pop()
+    start, end = (near or [line])[-1].start, (below or [line])[-1].end
+    opening = _fitting(above[len(near) :][::-1], _OPENING, _BYTES_BEFORE)
+    if not opening:
+        return [(start, end)]
+    if opening[-1].end == start:
+        return [(opening[0].start, end)]
+    return [(opening[0].start, opening[-1].end), (start, end)]
+
+
+def _above(block: bytes, line: Line, floor: int) -> Iterator[Line]:
+    while line.start > floor:
+        line = line_at(block, line.start - 1)
+        yield line
+
+
+def _below(block: bytes, line: Line) -> Iterator[Line]:
+    while line.end < len(block):
+        line = line_at(block, line.end)
+        yield line
+
+
+def _fitting(lines: list[Line], count: int, size: int) -> list[Line]:
+    for index, line in enumerate(lines[:count]):
+        size -= len(line.text)
+        if size < 0:
+            return lines[:index]
+    return lines[:count]
+
+
+def _lead(block: bytes, line: Line, floor: int) -> list[Line]:
+    """The lines that lead up to this one, nearest first."""
+    lines = islice(_above(block, line, floor), _REACH)
+    if line.text.startswith(b"E "):
+        return _up_to_title(lines)
+    if frames := _python_frames(lines, line):
+        return frames
+    near = list(islice(_above(block, line, floor), _BEFORE * 2))
+    if _BAD_EXIT.match(line.text):  # The recipe's last words are the reason, in whatever form.
+        return near[:3]
+    for index, earlier in enumerate(near[:6]):  # Node shows the place, the source and a caret first.
+        if _SOURCE.match(earlier.text) and any(_CARET.match(between.text) for between in near[:index]):
+            return near[: index + 1]
+    kept = 0
+    for index, earlier in enumerate(near):
+        if _LEAD_IN.match(earlier.text):
+            kept = index + 1
+        elif earlier.text or index > kept:
+            break
+    return near[:kept]
+
+
+def _up_to_title(lines: Iterator[Line]) -> list[Line]:
+    passed = []
+    for line in lines:
+        passed.append(line)
+        if _TEST_TITLE.match(line.text) and line.text.strip(b"_ "):
+            return passed
+    return passed[:_OPENING]
+
+
+def _python_frames(lines: Iterator[Line], message: Line) -> list[Line]:
+    passed, kept = [], 0
+    for line in lines:
+        passed.append(line)
+        if _FRAME.match(line.text):
+            kept = len(passed)
+        if line.indent <= message.indent:
+            break
+    return passed[:kept]
+
+
+def _sequel(block: bytes, line: Line) -> list[Line]:
+    lines: list[Line] = []
+    # A Rust panic's message is free text on the next line.
+    owed = line.text.endswith(b":")
+    frames = 0
+    for later in islice(_below(block, line), _AFTER):
+        frames += bool(_STACK.match(later.text))
+        if _OTHER_NEWS.match(later.text) or frames > 5:
+            break
+        if later.text and not (
+            owed
+            or later.indent > line.indent
+            or (line.indent and later.indent == line.indent)
+            or (line.relay.startswith(b"npm") and later.relay == line.relay)
+            or _SEQUEL.match(later.text)
+        ):
+            break
+        owed = False
+        lines.append(later)
+    return lines

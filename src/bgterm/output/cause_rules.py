@@ -1,0 +1,99 @@
+"""What a line that reports an error looks like.
+
+Every rule starts at a line's start and tells a decoy from an error by its form, inside the one RE2
+pass: a match that Python has to turn down costs as much as scanning several kilobytes.
+
+In a rule, `~` stands for any escape sequences, and a space or a colon outside brackets may have them on
+both sides. No rule tells one digit from another, so that rules also work on text with digits folded.
+"""
+
+import functools
+import re
+from typing import Any
+
+ESCAPE = r"\x1b(?:\[[0-?]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B|[c78=>])"
+
+_ANY = r"[^\r\n]*"
+_END = r"~[ \t]*(?:\r|$)"
+_NAME = r"[\w.$]*"
+# What a wrapper puts before each line: a service's name, a build step, a time.
+_RELAY = r"(?:[A-Za-z][\w.-]*[ ]* \||#\d+|\d[\d:.,/TZ+-]*|\[[^\r\n ]*(?: [\d:.,]+)?(?: [AP]M)?\]|\S+:)~"
+_START = rf"(?:^|\r)~(?:{_RELAY} [ ]*)*"
+_INDENT = r"(?:[ \t]+~)*"
+# Not a count, and not the value of a field that happens to be called "error".
+_MESSAGE = r"[ ]*(?:[^\s\x1b\d]|\d+ [a-z])"
+_SENTENCE = r"[ ]*[^\s\x1b\d'\"{\[][^\s,]* \S"
+
+# Lines that say what went wrong.
+_CAUSES = (
+    # Compilers, linkers and command-line tools.
+    rf"(?:fatal |internal compiler |[Pp]arse |syntax |runtime )?error(?:\[[\w-]+\])?: {_MESSAGE}",
+    rf"{_INDENT}(?:error|Error|fatal|Fatal|FATAL|FATAL ERROR|Fatal error|Fatal Python error): {_SENTENCE}",
+    r"(?:\S+ [-:] )?(?:fatal )?error ~[A-Z]+\d+ ?:",
+    rf"{_INDENT}\d+:\d+ [ ]*~error [ ]",
+    rf"{_ANY}(?:undefined reference to|multiple definition of) [`'\xe2]",
+    r"(?:Undefined symbols for architecture|\S*ld: cannot find|CMake Error|PHP (?:Fatal|Parse) error)",
+    r"\S+\.go:\d+:\d+: \S",
+    rf"\[~ERROR~\] (?:\S+:\[\d+,\d+\]|Failed to execute goal|{_ANY}<<< (?:FAILURE|ERROR)!)",
+    r"(?:e: \S+\.kts?:|\* What went wrong:|E: [A-Z])",
+    r"\S+ \*\*\* (?:No rule|No targets|missing)",
+    r"npm (?:ERR!|error) ",
+    r"ERROR: (?:Could not|Cannot|No matching|Failed|failed)",
+    rf"(?:\xe2\x9c\x98 \[~ERROR~\]|ERROR in \S|error during build:|{_INDENT}\xc3\x97 (?:No solution|Failed))",
+    # Exceptions, panics and crashes.
+    rf"{_INDENT}(?:Uncaught )?{_NAME}(?:\w(?:Error|Exception)|Exception)~(?: \[\w+\])?:(?: \S|{_END})",
+    rf"(?:Error(?: \[\w+\])?: {_MESSAGE}|{_NAME}[a-z](?:Error|Exception){_END})",
+    rf"Traceback \(most recent call last\):\r*\n(?:[ ][^\n]*\n)+~[A-Za-z_]{_NAME}(?::|{_END})",
+    rf"(?:Exception in thread \"|Unhandled exception|\S+:\d+:in {_ANY}\([\w:]+\){_END})",
+    rf"{_INDENT}thread '{_ANY}(?:panicked at|has overflowed its stack)",
+    r"(?:panic: \S|terminate called |WARNING: DATA RACE|==\d+==~ERROR: |\*\*\* stack smashing)",
+    rf"{_ANY}Assertion [`']{_ANY}' failed",
+    r"(?:line \d+: [ ]*\d+ )?(?:Segmentation fault|Bus error|Illegal instruction|Aborted|Killed"
+    rf"|Floating point exception)(?:{_END}|:| \(core| [ ])",
+    # The shell and the system.
+    rf"\S+: (?:{_ANY}: )?(?:(?:command )?not found|Permission denied|No such file or directory"
+    rf"|unbound variable|No space left on device|[Aa]ddress already in use|[Cc]onnection refused){_END}",
+    r"\S+: (?:command not found: |line \d+: syntax error)",
+    r"(?:listen|connect|bind|open|spawn) E(?:ADDRINUSE|CONNREFUSED|ACCES|NOENT)",
+    # Test runners' accounts of one failure.
+    r"E [ ]+~\S",
+    r"(?:FAIL|ERROR): \w+ \([\w.]+\)",
+    rf"{_INDENT}(?:--- FAIL: |FAIL [ ]*\S+ >|\xe2\x97\x8f (?:{_ANY} \xe2\x80\xba |Test suite failed))",
+    rf"{_INDENT}(?:not ok(?: \d+)?(?: [^#\r\n]*)?{_END}|#[ ]+Failed test|\S+:\d+: Failure{_END})",
+    rf"{_INDENT}(?:expect\(~received|Failure/Error: )",
+)
+
+# Lines that only say that something failed, or that a healthy program may log too.
+_SIGNS = (
+    rf"{_INDENT}(?:\[~)?(?:ERROR|FATAL|CRITICAL|SEVERE|PANIC|FAILED|FAIL)~(?:\]|:| [ ]*[^\s\d])",
+    r"\[~(?:error|fatal|crit|emerg)~\] ",
+    r"(?:\S+ )?- (?:ERROR|CRITICAL) - ",
+    r"(?:\S+=\S+ )*level=(?:error|fatal|ERROR) ",
+    rf"\{{{_ANY}\"(?:level|severity)\":[ ]?\"(?:error|fatal|ERROR|FATAL)\"",
+    rf"(?:\S+::{_ANY} |{_ANY} \.\.\. )(?:FAILED|FAIL|ERROR)(?:{_END}| [ ]*~\[)",
+    rf"{_INDENT}(?:\xe2\x9c[\x95-\x98]|\xc3\x97) (?:[^\s\d]|\d+ [^p])",
+    rf"(?:g?make(?:\[\d+\])?: \*\*\* {_ANY}(?:Error \d+|fault|Killed|dumped\)){_END}|BUILD FAIL)",
+    rf"(?:{_INDENT}\[ [ ]FAILED [ ]\]|{_ANY}\*\*\*(?:Failed|Exception|Timeout))",
+    rf"(?:error [A-Za-z]|Failed to |{_ANY} at \S+ line \d+\.{_END})",
+)
+
+
+def _spelled_out(rule: str) -> str:
+    def spell(token: re.Match[str]) -> str:
+        gap = f"(?:{ESCAPE})*"
+        return {"~": gap, " ": f"(?:{gap} {gap})", ":": f"(?:{gap}:{gap})"}.get(token[0], token[0])
+
+    return re.sub(r"\\.|\(\?:|\[(?:\\.|[^\]\\])+\]|[~ :]", spell, rule)
+
+
+@functools.cache
+def rules(*, signs: bool) -> Any:
+    """One pattern for all causes, and for the weaker signs too if asked. A match ends in the line meant."""
+    import re2
+
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.never_capture = True
+    options.max_mem = 32 << 20
+    choices = "|".join(_CAUSES + _SIGNS if signs else _CAUSES)
+    return re2.compile(("(?m)" + _spelled_out(f"{_START}(?:{choices})")).encode(), options)
