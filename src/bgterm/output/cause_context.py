@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from bgterm.output.cause_rules import ESCAPE
+from bgterm.output.cause_rules import ESCAPE, RESTART
 
 Range = tuple[int, int]
 
@@ -16,18 +16,20 @@ _LINE_BYTES = 2000
 _REACH = 400
 
 _ESCAPES = re.compile(ESCAPE.encode())
+_RESTARTS = re.compile(RESTART.encode())
 _RELAY = re.compile(
-    rb"[A-Za-z][\w.-]+ +\| |#\d+ [\d.]+ |\[\w+\] |\S+:\w+: (?=\s)|\d{4}-\S+Z |npm (?:error|ERR!) ?"
+    rb"[A-Za-z][\w.-]+ +\| |#\d+ [\d.]+ |\[\w+\] |[\w@/-]+:[a-z]+: |\d{4}-\S+Z |npm (?:error|ERR!) ?"
 )
 _LEAD_IN = re.compile(
-    rb"In file included from |\s+from \S+[:,]$|.*: [Ii]n (?:\w+ )*(?:function|instantiation|substitution|constructor)"
+    rb"In file included from |\s+from \S+[:,]$"
+    rb"|.*: [Ii]n (?:\w+ )*(?:function|instantiation|substitution|constructor)"
     rb"|.*:\s+(?:recursively )?required (?:from|by) |---- .* ----$|test at \S+$|# [\w./-]+$|/\S+\.\w+$"
     rb"|={20,}$|\s*(?:\xe2\x9c\x96|\xe2\x97\x8f|\d+\)) \S|\s+\S+_test\.go:\d+: "
 )
 _SEQUEL = re.compile(
     rb"\s*\d+ +\||\d+ |(?:\S+: +)?(?:note|help|hint)\b|Caused by|E(?: |$)|> |[-+] |#|\}$|\S+:\d+: \w+$"
-    rb"|Expected|Received|assertion |Call Stack|goroutine \d|\[signal |[\w./*()]+\(.*\)$|\xe2\x94|\xe2\x95|\xc3\x97"
-    rb"|[\w.$]*(?:Error|Exception)\b|-{20,}$|Traceback "
+    rb"|Expected|Received|assertion |Call Stack|goroutine \d|\[signal |[\w./*()]+\(.*\)$"
+    rb"|\xe2\x94|\xe2\x95|\xc3\x97|[\w.$]*(?:Error|Exception)\b|-{20,}$|Traceback "
 )
 _OTHER_NEWS = re.compile(
     rb"\s*(?:(?:Compiling|Checking|Building|Downloading|Downloaded|Running|Finished|PASS|ok|INFO|DEBUG)\b"
@@ -37,8 +39,13 @@ _FRAME = re.compile(rb'\s+File "|\s*Traceback \(most')
 _CARET = re.compile(rb"\s*\^+$")
 _SOURCE = re.compile(rb"\S+:\d+$")
 _TEST_TITLE = re.compile(rb"_+ .* _+$")
+_RAISED_AT = re.compile(rb"\S+:\d+: \w+$")
 _STACK = re.compile(rb"\s+at \S")
 _PASSED = re.compile(rb"(?:PASSED|XFAIL|ok)(?: +\[.*\])?$")
+_HARMLESS = re.compile(
+    rb"(?:\S+ ){0,3}?\[?(?:[Ww]arning:|(?:WARN|WARNING|INFO|DEBUG)\b(?!: DATA RACE))"
+    rb"|\s*(?:\xe2\x9c[\x93\x94]|ok \d|PASS)|.*(?: PASSED\b| \.\.\. ok$)"
+)
 _BAD_EXIT = re.compile(rb"g?make\S* \*\*\* ")
 
 
@@ -57,15 +64,20 @@ class Line(NamedTuple):
 def line_at(block: bytes, position: int) -> Line:
     start = block.rfind(b"\n", 0, position) + 1
     end = block.find(b"\n", position) + 1 or len(block)
-    last_frame = block[start:end].rstrip(b"\r\n")
-    frames = _ESCAPES.sub(b"", last_frame[-_LINE_BYTES:] if b"\r" in last_frame else last_frame[:_LINE_BYTES])
-    text = frames.rstrip(b"\r").rpartition(b"\r")[2]
+    last_frames = max(start, block.rfind(b"\r", start, max(start, end - _LINE_BYTES)))
+    frames = _RESTARTS.sub(b"\r", block[last_frames : min(end, last_frames + 2 * _LINE_BYTES)])
+    text = _ESCAPES.sub(b"", frames).rstrip().rpartition(b"\r")[2]
     relay = found[0] if (found := _RELAY.match(text)) else b""
     return Line(start, end, text[len(relay) :].rstrip(), relay.strip())
 
 
-def belongs_to_a_passing_test(block: bytes, line: Line) -> bool:
-    """Runners that show output as it comes put the verdict alone on a line after it."""
+def is_incidental(block: bytes, line: Line) -> bool:
+    """Whether a line that looks like an error is a warning, a passing test's, or the middle of another."""
+    if _HARMLESS.match(line.relay + line.text):
+        return True
+    if line.text.startswith(b"E ") or _RAISED_AT.match(line.text):
+        return any(earlier.text[:2] in (b"E", b"E ") for earlier in islice(_above(block, line, 0), 2))
+    # Runners that show output as it comes put the verdict alone on a line after it.
     return any(_PASSED.match(later.text) for later in islice(_below(block, line), 2))
 
 
@@ -149,10 +161,12 @@ def _python_frames(lines: Iterator[Line], message: Line) -> list[Line]:
 
 def _sequel(block: bytes, line: Line) -> list[Line]:
     lines: list[Line] = []
-    # A Rust panic's message is free text on the next line.
+    # The next line is free text after a Rust panic, and bare source before javac's caret.
     owed = line.text.endswith(b":")
     frames = 0
-    for later in islice(_below(block, line), _AFTER):
+    following = list(islice(_below(block, line), _AFTER))
+    owed = owed or any(_CARET.match(later.text) for later in following[1:2])
+    for later in following:
         frames += bool(_STACK.match(later.text))
         if _OTHER_NEWS.match(later.text) or frames > 5:
             break

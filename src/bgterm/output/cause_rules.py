@@ -4,7 +4,7 @@ Every rule starts at a line's start and tells a decoy from an error by its form,
 pass: a match that Python has to turn down costs as much as scanning several kilobytes.
 
 In a rule, `~` stands for any escape sequences, and a space or a colon outside brackets may have them on
-both sides. No rule tells one digit from another, so that rules also work on text with digits folded.
+both sides.
 """
 
 import functools
@@ -12,13 +12,32 @@ import re
 from typing import Any
 
 ESCAPE = r"\x1b(?:\[[0-?]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B|[c78=>])"
+# Ways back to the first column, after which a line starts over.
+RESTART = r"\r|\x1b\[(?:[01]?G|(?:\d+;1)?H)"
 
+
+def _word_unlike(*words: str) -> str:
+    """The start of a word that begins with none of `words`. RE2 has no lookahead."""
+    initials = sorted({word[0] for word in words})
+    choices = [rf"[^\s\x1b{re.escape(''.join(initials))}]"]
+    for initial in initials:
+        rests = [word[1:] for word in words if word[0] == initial]
+        if all(rests):
+            choices.append(re.escape(initial) + _word_unlike(*rests))
+    return f"(?:{'|'.join(choices)})"
+
+
+_MILD = ("warn", "Warn", "WARN", "note", "INFO", "DEBUG", "debug:", "info:")
+_WORD = _word_unlike(*_MILD, *(f"[{word}" for word in _MILD))
 _ANY = r"[^\r\n]*"
 _END = r"~[ \t]*(?:\r|$)"
 _NAME = r"[\w.$]*"
 # What a wrapper puts before each line: a service's name, a build step, a time.
-_RELAY = r"(?:[A-Za-z][\w.-]*[ ]* \||#\d+|\d[\d:.,/TZ+-]*|\[[^\r\n ]*(?: [\d:.,]+)?(?: [AP]M)?\]|\S+:)~"
-_START = rf"(?:^|\r)~(?:{_RELAY} [ ]*)*"
+_RELAY = (
+    r"(?:[A-Za-z][\w.-]*[ ]* \||#\d+|\d[\d:.,/TZ+-]*|npm (?:error|ERR!)"
+    rf"|\[~{_word_unlike(*_MILD)}\S*(?: [\d:.,]+)?(?: [AP]M)?\]|{_WORD}\S*:|\w:)~"
+)
+_START = rf"(?:^|{RESTART})~(?:{_RELAY} [ ]*)*"
 _INDENT = r"(?:[ \t]+~)*"
 # Not a count, and not the value of a field that happens to be called "error".
 _MESSAGE = r"[ ]*(?:[^\s\x1b\d]|\d+ [a-z])"
@@ -37,7 +56,7 @@ _CAUSES = (
     rf"\[~ERROR~\] (?:\S+:\[\d+,\d+\]|Failed to execute goal|{_ANY}<<< (?:FAILURE|ERROR)!)",
     r"(?:e: \S+\.kts?:|\* What went wrong:|E: [A-Z])",
     r"\S+ \*\*\* (?:No rule|No targets|missing)",
-    r"npm (?:ERR!|error) ",
+    r"npm (?:ERR!|error) (?:~code ~E|Missing script)",
     r"ERROR: (?:Could not|Cannot|No matching|Failed|failed)",
     rf"(?:\xe2\x9c\x98 \[~ERROR~\]|ERROR in \S|error during build:|{_INDENT}\xc3\x97 (?:No solution|Failed))",
     # Exceptions, panics and crashes.
@@ -51,12 +70,13 @@ _CAUSES = (
     r"(?:line \d+: [ ]*\d+ )?(?:Segmentation fault|Bus error|Illegal instruction|Aborted|Killed"
     rf"|Floating point exception)(?:{_END}|:| \(core| [ ])",
     # The shell and the system.
-    rf"\S+: (?:{_ANY}: )?(?:(?:command )?not found|Permission denied|No such file or directory"
-    rf"|unbound variable|No space left on device|[Aa]ddress already in use|[Cc]onnection refused){_END}",
+    rf"{_WORD}\S*: (?:{_WORD}[^\r\n:]*: )*(?:(?:command )?not found|Permission denied"
+    r"|No such file or directory|unbound variable|No space left on device"
+    rf"|[Aa]ddress already in use|[Cc]onnection refused){_END}",
     r"\S+: (?:command not found: |line \d+: syntax error)",
     r"(?:listen|connect|bind|open|spawn) E(?:ADDRINUSE|CONNREFUSED|ACCES|NOENT)",
     # Test runners' accounts of one failure.
-    r"E [ ]+~\S",
+    r"E [ ]+~[^\s\x1b]",
     r"(?:FAIL|ERROR): \w+ \([\w.]+\)",
     rf"{_INDENT}(?:--- FAIL: |FAIL [ ]*\S+ >|\xe2\x97\x8f (?:{_ANY} \xe2\x80\xba |Test suite failed))",
     rf"{_INDENT}(?:not ok(?: \d+)?(?: [^#\r\n]*)?{_END}|#[ ]+Failed test|\S+:\d+: Failure{_END})",
@@ -74,7 +94,13 @@ _SIGNS = (
     rf"{_INDENT}(?:\xe2\x9c[\x95-\x98]|\xc3\x97) (?:[^\s\d]|\d+ [^p])",
     rf"(?:g?make(?:\[\d+\])?: \*\*\* {_ANY}(?:Error \d+|fault|Killed|dumped\)){_END}|BUILD FAIL)",
     rf"(?:{_INDENT}\[ [ ]FAILED [ ]\]|{_ANY}\*\*\*(?:Failed|Exception|Timeout))",
-    rf"(?:error [A-Za-z]|Failed to |{_ANY} at \S+ line \d+\.{_END})",
+    rf"(?:error [A-Za-z]|npm (?:ERR!|error) |Failed to |{_ANY} at \S+ line \d+\.{_END})",
+)
+
+# Errors that only sum up earlier ones, matched against a line's plain text.
+AFTERMATH = re.compile(
+    rb"error: (?:could not compile|aborting due to|test failed, to rerun|subprocess-exited-with-error)"
+    rb"|\S+ error: (?:ld returned|linker command failed)"
 )
 
 

@@ -2,41 +2,39 @@
 
 import re
 
-from bgterm.output.cause_context import Line, Range, belongs_to_a_passing_test, context, line_at
-from bgterm.output.cause_rules import rules
+from bgterm.output.cause_context import Line, Range, context, is_incidental, line_at
+from bgterm.output.cause_rules import AFTERMATH, rules
 
-_FOLD_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
-_VARYING = re.compile(rb"[0-9a-f-]*\d[0-9a-fx-]*")
-_HARMLESS = re.compile(
-    rb"(?:\S+ ){0,3}?\[?(?:[Ww]arning|WARN|WARNING|INFO|DEBUG|note)\b(?!: DATA RACE)"
-    rb"|\s*(?:\xe2\x9c[\x93\x94]|ok \d|PASS)|.*(?: PASSED\b| \.\.\. ok$|# TODO)"
-)
-# How many lines of no use are turned down one by one before their likes are removed wholesale,
-# and how often that is done in one block.
-_PATIENCE, _REMOVALS = 4, 64
+# Numbers, times, addresses and ids: what differs between two reports of one error.
+_VARYING = re.compile(rb"(?<![0-9a-fx-])[a-fx-]*+\d[0-9a-fx-]*+")
+# Lines of no use are turned down one by one at first, then removed wholesale, but only so many kinds.
+_PATIENCE, _REMOVALS, _REMOVABLE_BYTES = 3, 48, 2000
 
 
 def find_causes(block: bytes, most: int) -> list[Range]:
     """At most `most` byte ranges of whole lines, in order: the first errors with their context.
 
     `block` is raw output that starts at a line's start. Lines that say what went wrong come before
-    those that only say that something did, and an error that repeats is given once.
+    signs, which only say that something did. An error that repeats is given once.
     """
     causes: list[list[Range]] = []
     signs: list[Line] = []
     seen: set[bytes] = set()
     scan = _Scan(block)
-    while len(causes) < most and (line := scan.next(signs=not causes and len(signs) < most)):
-        key = _VARYING.sub(b"", line.text)
-        if key in seen or _HARMLESS.match(line.relay + line.text) or belongs_to_a_passing_test(block, line):
+    while sum(map(len, causes)) < most and (line := scan.next(signs=not causes and len(signs) < most)):
+        key = _VARYING.sub(b"0", line.text)
+        aftermath = AFTERMATH.match(line.text)
+        if key in seen or (causes and aftermath) or is_incidental(block, line):
             scan.turn_down(line)
-        elif scan.found_a_cause():
+        elif scan.found_a_cause() and not aftermath:
             seen.add(key)
             causes.append(context(block, line, causes[-1][-1][1] if causes else 0))
             scan.skip_to(causes[-1][-1][1])
-        else:
+        elif len(signs) < most:
             seen.add(key)
             signs.append(line)
+        else:
+            scan.turn_down(line)
     return _chosen(block, causes, signs, most)
 
 
@@ -44,14 +42,13 @@ def _chosen(block: bytes, causes: list[list[Range]], signs: list[Line], most: in
     """Signs all precede the causes. The first may be what set them off, so it stays if there is room."""
     ranges: list[Range] = []
     ceiling = causes[0][0][0] if causes else len(block)
-    for sign in signs[: int(most > len(causes[0]) + 1) if causes else most]:
+    for sign in signs[: int(most > sum(map(len, causes)))] if causes else signs:
         floor = ranges[-1][1] if ranges else 0
         if floor <= sign.start < ceiling:
             start, end = context(block, sign, floor)[-1]
             ranges.append((start, min(end, ceiling)))
     for cause in causes:
-        if room := most - len(ranges):
-            ranges += cause[-room:]
+        ranges += cause[len(ranges) - most :]
     return ranges
 
 
@@ -60,27 +57,27 @@ class _Scan:
 
     def __init__(self, block: bytes) -> None:
         self._block = block
-        self._position = 0
-        self._turned_down = 0
-        # What is searched: the block, or once repeats abound, its folded copy less the repeats.
+        self._position = self._floor = 0
+        # What is searched: the block, or once repeats abound, the rest of it without them.
         self._text = block
         self._text_position = 0
-        self._folded = b""
         self._matched = b""
+        self._turned_down = 0
+        self._removals = 0
 
     def next(self, *, signs: bool) -> Line | None:
-        removals = self._turned_down - _PATIENCE
-        pattern = rules(signs=signs and removals < _REMOVALS // 2)
-        while removals < _REMOVALS and (match := pattern.search(self._text, self._text_position)):
-            hit = line_at(self._text, match.end() - 1)
-            self._matched = self._text[min(match.start(), hit.start) : hit.end]
-            self._text_position = hit.end
-            start = hit.start
-            if self._folded:
-                start = self._folded.find(b"\n" + self._text[hit.start : hit.end], self._position - 1) + 1
-            if start >= self._position:
-                line = line_at(self._block, start)
-                self._position = line.end
+        pattern = rules(signs=signs and self._removals < _REMOVALS // 2)
+        while self._removals < _REMOVALS and (match := pattern.search(self._text, self._text_position)):
+            line = line_at(self._text, match.end() - 1)
+            self._matched = self._text[min(match.start(), line.start) : line.end]
+            self._text_position = line.end
+            if self._text is not self._block:
+                found = self._block.find(b"\n" + self._text[line.start : line.end], self._position - 1)
+                if found < 0:
+                    continue
+                line = line_at(self._block, found + 1)
+            self._position = line.end
+            if line.start >= self._floor:
                 return line
         return None
 
@@ -89,16 +86,15 @@ class _Scan:
         return rules(signs=False).search(self._matched) is not None
 
     def skip_to(self, position: int) -> None:
-        self._position = position
-        if not self._folded:
-            self._text_position = position
+        self._floor = position
 
     def turn_down(self, line: Line) -> None:
         self._turned_down += 1
-        if self._turned_down > _PATIENCE:
-            if not self._folded:
-                self._text = self._folded = self._block.translate(_FOLD_DIGITS)
-            # A stand-in keeps the lines around a repeat from joining into a false traceback.
-            repeat = b"\n" + self._folded[line.start : line.end - 1]
-            self._text = self._text[self._text_position - 1 :].replace(repeat, b"\n-")
-            self._text_position = 1
+        if self._turned_down <= _PATIENCE or line.end - line.start > _REMOVABLE_BYTES:
+            return
+        self._removals += 1
+        fixed = _VARYING.split(self._block[line.start : line.end].removesuffix(b"\n"))
+        alike = b"\n" + b"[0-9a-fx-]++".join(map(re.escape, fixed)) + b"(?=\n)"
+        # The stand-in keeps the lines around a repeat from joining into a false traceback.
+        self._text = re.sub(b"%b(?:%b)*+" % (alike, alike), b"\n\0", self._text[self._text_position - 1 :])
+        self._text_position = 1
