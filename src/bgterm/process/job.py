@@ -21,6 +21,11 @@ class Launch(Struct, frozen=True):
     """Columns and rows of the PTY; None for pipes."""
 
 
+class Process(Struct, frozen=True):
+    pid: int
+    name: str
+
+
 class Status(Struct, frozen=True):
     """How the shell ended. Both are None when its keeper was lost before it could tell."""
 
@@ -28,11 +33,8 @@ class Status(Struct, frozen=True):
     signal: str | None = None
     stopped: bool = False
     """The shell was still alive when a stop signalled it."""
-
-
-class Process(Struct, frozen=True):
-    pid: int
-    name: str
+    spared: tuple[Process, ...] = ()
+    """The person's own detached programs. They are not among what is left, and no stop ends them."""
 
 
 class Port(Struct, frozen=True, order=True):
@@ -116,3 +118,16 @@ class Job(Protocol):
         Cancelling the caller does not cancel the stop. A second call joins the first, and may
         shorten its grace.
         """
+
+
+class Spawner(Protocol):
+    """Starts a session's jobs. They and its folder end with the engine, however the engine ends."""
+
+    folder: str
+    """A fresh private folder for the logs."""
+
+    async def spawn(self, launch: Launch, listener: Listener) -> Job:
+        """Raises StartError. The listener may be called before this returns."""
+
+    async def close(self) -> None:
+        """Stop every job and remove the folder. A second call joins the first."""

@@ -1,0 +1,183 @@
+"""A terminal's keeper: it starts the shell, reports how it ended, and stops the tree."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+
+from . import folder, wire
+from .alarm import Alarm
+from .launch import LaunchError, launch
+from .sweep import Sweep
+from .tree import MARKER, Census, Rules, Tree
+
+assert sys.platform != "win32"
+
+_LINGER = 0.25
+"""How long after the shell a descendant may take to finish, as `tee` in `> >(tee log)` does."""
+
+_SHORTEST_WATCH, _LONGEST_WATCH = 0.01, 3.0
+_NOBODY = Census([], [])
+
+
+class Keeper:
+    def __init__(self, rules: Rules, channel: int) -> None:
+        self._rules = rules
+        self._channel = channel
+        self._received = bytearray()
+        self._connected = True
+        self._parent = os.getppid()
+        os.setsid()
+        rules.table.become_reaper()
+        self._alarm = Alarm(channel)
+        signal.pthread_sigmask(signal.SIG_SETMASK, (signal.SIGTTOU,))
+        self._tree = Tree(rules, os.getpid(), rules.table.bystanders())
+        self._shell = 0
+        self._status: int | None = None
+        self._changed = time.monotonic()
+        """When the shell started, and then when it ended."""
+        self._sweep: Sweep | None = None
+        self._stop_requested = False
+        self._stopped = False
+        self._told = False
+
+    def run(self, stdio: list[int]) -> None:
+        if self._start(stdio):
+            self._keep()
+        # On macOS a session leader's exit revokes the terminal, so let the engine finish reading first.
+        while self._connected and signal.SIGTERM not in self._wait(None):
+            pass
+        if os.getppid() != self._parent:
+            folder.remove_if_abandoned(self._rules.folder)
+
+    def _start(self, stdio: list[int]) -> bool:
+        while (message := wire.take(self._received)) is None:
+            if signal.SIGTERM in self._wait(None) or not self._connected:
+                self._connected = False
+                return False
+        _, arguments, cwd, env, pty = message
+        if not self._rules.table.adopts:
+            env[MARKER.encode()] = self._rules.marker(os.getpid()).encode()
+        try:
+            self._shell = launch(arguments, cwd, env, pty, stdio)
+        except LaunchError as error:
+            self._send(wire.FAILED, *error.args)
+            return False
+        self._send(wire.STARTED, os.getpid(), self._shell)
+        return True
+
+    def _keep(self) -> None:
+        pause = self._next_look()
+        dismissed = False
+        while True:
+            dismissed = signal.SIGTERM in self._wait(pause) or dismissed
+            self._obey()
+            if dismissed or not self._connected:
+                self._begin_stop(self._rules.grace)
+            census = self._look()
+            if self._status is not None and not census.own:
+                self._report(census, last=True)
+                break
+            if self._sweep:
+                self._stopped = self._stopped or (self._stop_requested and not self._reap_shell())
+                if (pause := self._sweep.step(census)) is not None:
+                    continue
+                self._report(census)
+                if dismissed or not self._connected:
+                    break
+            elif self._status is not None and time.monotonic() - self._changed >= _LINGER:
+                self._report(census)
+            pause = self._next_look()
+        self._connected = self._connected and not dismissed
+
+    def _next_look(self) -> float | None:
+        """Only polling shows a leftover detach, or, without a subreaper, whose child an orphan was."""
+        if self._status is None and self._rules.table.adopts:
+            return None
+        return min(_SHORTEST_WATCH + (time.monotonic() - self._changed) / 2, _LONGEST_WATCH)
+
+    def _obey(self) -> None:
+        while message := wire.take(self._received):
+            if message[0] == wire.STOP:
+                self._stop_requested = True
+                self._begin_stop(message[1])
+            else:
+                self._interrupt()
+
+    def _begin_stop(self, grace: float) -> None:
+        self._sweep = self._sweep or Sweep(self._tree, grace)
+        self._sweep.hasten(grace)
+
+    def _interrupt(self) -> None:
+        # The group's id is ours for as long as the unreaped shell, or a member, holds it.
+        if self._status is None or any(entry.group == self._shell for entry in self._tree.census().own):
+            try:  # noqa: SIM105
+                os.killpg(self._shell, signal.SIGINT)
+            except OSError:
+                pass
+
+    def _look(self) -> Census:
+        childless = self._reap_all()
+        if self._rules.table.adopts and (childless or (self._status is None and not self._sweep)):
+            return _NOBODY
+        census = self._tree.census()
+        if self._rules.table.adopts:
+            return census
+        # Zombies are for the system to reap, and a process can fork and end between a listing and a look.
+        census = census if census.living else self._tree.census()
+        return Census(census.living, census.spared)
+
+    def _reap_all(self) -> bool:
+        """Returns whether no child is left."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                self._note(*ended)
+        except ChildProcessError:
+            return True
+        return False
+
+    def _reap_shell(self) -> bool:
+        if self._status is None:
+            self._note(*os.waitpid(self._shell, os.WNOHANG))
+        return self._status is not None
+
+    def _note(self, pid: int, status: int) -> None:
+        if pid == self._shell and self._status is None:
+            self._status, self._changed = status, time.monotonic()
+
+    def _report(self, census: Census, *, last: bool = False) -> None:
+        left, spared = census.living_names(), census.spared_names()
+        news = b""
+        if self._status is not None and not self._told:
+            self._told = True
+            news += wire.encode(wire.ENDED, self._status, self._stopped, left, spared)
+        if self._sweep:
+            news += wire.encode(wire.SWEPT, self._sweep.forced, left, spared)
+            self._sweep = None
+        self._write(news + wire.encode(wire.EMPTY, spared) if last else news)
+
+    def _wait(self, seconds: float | None) -> bytes:
+        """Take in what the engine sends. Returns the signals that came."""
+        readable, signals = self._alarm.wait(seconds)
+        if readable:
+            try:
+                data = os.read(self._channel, 1 << 16)
+            except OSError:
+                data = b""
+            self._received += data
+            if not data:
+                self._connected = False
+                self._alarm.forget_descriptor()
+        return signals
+
+    def _send(self, *message: object) -> None:
+        self._write(wire.encode(*message))
+
+    def _write(self, data: bytes) -> None:
+        try:
+            while data:
+                data = data[os.write(self._channel, data) :]
+        except OSError:
+            pass  # The engine is gone, as the next read will show.

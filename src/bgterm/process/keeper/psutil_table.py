@@ -1,0 +1,50 @@
+"""The process table on any POSIX system, through psutil."""
+
+import os
+import sys
+from contextlib import suppress
+
+import psutil
+
+from .table import ASLEEP, RUNNING, STOPPED, ZOMBIE, Entry, Table
+
+assert sys.platform != "win32"
+
+UNREADABLE = (psutil.Error, OSError)
+_STATES = {psutil.STATUS_RUNNING: RUNNING, psutil.STATUS_STOPPED: STOPPED, psutil.STATUS_ZOMBIE: ZOMBIE}
+
+
+class PsutilTable(Table):
+    adopts = False
+
+    def listing(self, *, fresh: bool) -> dict[int, int]:
+        return dict.fromkeys(psutil.pids(), 0)
+
+    def bystanders(self) -> dict[int, int]:
+        # Without stamps, an old listing could name a pid that has since come free.
+        return self.listing(fresh=True)
+
+    def entry(self, pid: int) -> Entry | None:
+        try:
+            process = psutil.Process(pid)
+            with process.oneshot():
+                name, state, parent = process.name(), _STATES.get(process.status(), ASLEEP), process.ppid()
+            # The hash covers the pid and a start time that, unlike create_time(), ignores clock changes.
+            return Entry(pid, hash(process), name, state, parent, os.getpgid(pid), os.getsid(pid))
+        except UNREADABLE:
+            return None
+
+    def has_terminal(self, pid: int) -> bool:
+        with suppress(*UNREADABLE):
+            return psutil.Process(pid).terminal() is not None
+        return False
+
+    def command_line(self, pid: int) -> str:
+        with suppress(*UNREADABLE):
+            return " ".join(psutil.Process(pid).cmdline())
+        return ""
+
+    def variable(self, pid: int, name: str) -> str | None:
+        with suppress(*UNREADABLE):
+            return psutil.Process(pid).environ().get(name)
+        return None

@@ -1,0 +1,1 @@
+"""The engine's side of Linux and macOS. The other side of each socket is in `keeper`."""

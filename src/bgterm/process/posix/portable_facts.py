@@ -1,0 +1,48 @@
+"""What psutil can tell about a job's processes on any POSIX system."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+import psutil
+
+from bgterm.process.job import Port, Reading, Usage
+from bgterm.process.keeper.table import RUNNING, Entry
+
+assert sys.platform != "win32"
+
+_UNREADABLE = (psutil.Error, OSError)
+
+
+class PortableFacts:
+    def __init__(self) -> None:
+        self._cpu_seconds = 0.0
+
+    def reading(self, foreground: Sequence[Entry]) -> Reading:
+        return Reading.UNKNOWN
+
+    def working(self, processes: Sequence[Entry]) -> bool:
+        if sys.platform != "darwin":
+            return any(entry.state == RUNNING for entry in processes)
+        # macOS calls every process that is not stopped "running". Only its CPU time tells.
+        before, self._cpu_seconds = self._cpu_seconds, self.usage(processes).cpu_seconds
+        return self._cpu_seconds - before > 0.005
+
+    def ports(self, processes: Sequence[Entry]) -> set[Port]:
+        ports = set()
+        for entry in processes:
+            with suppress(*_UNREADABLE):
+                for each in psutil.Process(entry.pid).net_connections("tcp"):
+                    if each.status == psutil.CONN_LISTEN:
+                        ports.add(Port(each.laddr.port, each.laddr.ip))
+        return ports
+
+    def usage(self, processes: Sequence[Entry]) -> Usage:
+        seconds, memory = 0.0, 0
+        for entry in processes:
+            with suppress(*_UNREADABLE):
+                process = psutil.Process(entry.pid)
+                times = process.cpu_times()
+                seconds += times.user + times.system + times.children_user + times.children_system
+                memory += process.memory_info().rss
+        return Usage(seconds, memory)
