@@ -24,23 +24,25 @@ _LEAD_IN = re.compile(
     rb"In file included from |\s+from \S+[:,]$"
     rb"|.*: [Ii]n (?:\w+ )*(?:function|instantiation|substitution|constructor)"
     rb"|.*:\s+(?:recursively )?required (?:from|by) |---- .* ----$|test at \S+$|# [\w./-]+$|/\S+\.\w+$"
-    rb"|={20,}$|\s*(?:\xe2\x9c\x96|\xe2\x97\x8f|\d+\)) \S|\s+\S+_test\.go:\d+: "
+    rb"|={20,}$|\s*(?:\xe2\x9c\x96|\xe2\x97\x8f|\d+\)) \S|\s+\S+_test\.go:\d+: |\s+\S.*:$"
 )
 _SEQUEL = re.compile(
     rb"\s*\d+ +\||\d+ |(?:\S+: +)?(?:note|help|hint)\b|Caused by|E(?: |$)|> |[-+] |#|\}$|\S+:\d+: \w+$"
     rb"|Expected|Received|assertion |Call Stack|goroutine \d|\[signal |[\w./*()]+\(.*\)$"
     rb"|\xe2\x94|\xe2\x95|\xc3\x97|[\w.$]*(?:Error|Exception)\b|-{20,}$|Traceback "
+    rb"|(?:READ|WRITE) of size |==\d+=="
 )
 _OTHER_NEWS = re.compile(
     rb"\s*(?:(?:Compiling|Checking|Building|Downloading|Downloaded|Running|Finished|PASS|ok|INFO|DEBUG)\b"
-    rb"|\xe2\x9c[\x93\x94]|--- PASS|=== RUN|# Subtest|\[ *\d+[%/])"
+    rb"|\xe2\x9c[\x93\x94]|--- PASS|=== RUN|Start +\d+:|# Subtest|\[ *\d+[%/])"
 )
 _FRAME = re.compile(rb'\s+File "|\s*Traceback \(most')
 _CARET = re.compile(rb"\s*\^+$")
 _SOURCE = re.compile(rb"\S+:\d+$")
 _TEST_TITLE = re.compile(rb"_+ .* _+$")
 _RAISED_AT = re.compile(rb"\S+:\d+: \w+$")
-_STACK = re.compile(rb"\s+at \S")
+_LINT = re.compile(rb"\s+\d+:\d+ ")
+_STACK = re.compile(rb"\s+(?:at|#\d+) \S")
 _PASSED = re.compile(rb"(?:PASSED|XFAIL|ok)(?: +\[.*\])?$")
 _HARMLESS = re.compile(
     rb"(?:\S+ ){0,3}?\[?(?:[Ww]arning:|(?:WARN|WARNING|INFO|DEBUG)\b(?!: DATA RACE))"
@@ -62,6 +64,7 @@ class Line(NamedTuple):
 
 
 def line_at(block: bytes, position: int) -> Line:
+    """The line around `position`. Of a giant one, only the start of its last redraws is read."""
     start = block.rfind(b"\n", 0, position) + 1
     end = block.find(b"\n", position) + 1 or len(block)
     last_frames = max(start, block.rfind(b"\r", start, max(start, end - _LINE_BYTES)))
@@ -130,6 +133,9 @@ def _lead(block: bytes, line: Line, floor: int) -> list[Line]:
     for index, earlier in enumerate(near[:6]):  # Node shows the place, the source and a caret first.
         if _SOURCE.match(earlier.text) and any(_CARET.match(between.text) for between in near[:index]):
             return near[: index + 1]
+    if _LINT.match(line.text):  # The file's name heads all its findings.
+        passed = list(islice(_above(block, line, floor), _REACH))
+        return passed[: next((index + 1 for index, earlier in enumerate(passed) if not earlier.indent), 0)]
     kept = 0
     for index, earlier in enumerate(near):
         if _LEAD_IN.match(earlier.text):
@@ -168,7 +174,7 @@ def _sequel(block: bytes, line: Line) -> list[Line]:
     owed = owed or any(_CARET.match(later.text) for later in following[1:2])
     for later in following:
         frames += bool(_STACK.match(later.text))
-        if _OTHER_NEWS.match(later.text) or frames > 5:
+        if _OTHER_NEWS.match(later.text) or later.relay == b"[INFO]" or frames > 5:
             break
         if later.text and not (
             owed

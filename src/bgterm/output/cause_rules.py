@@ -60,7 +60,8 @@ _CAUSES = (
     r"ERROR: (?:Could not|Cannot|No matching|Failed|failed)",
     rf"(?:\xe2\x9c\x98 \[~ERROR~\]|ERROR in \S|error during build:|{_INDENT}\xc3\x97 (?:No solution|Failed))",
     # Exceptions, panics and crashes.
-    rf"{_INDENT}(?:Uncaught )?{_NAME}(?:\w(?:Error|Exception)|Exception)~(?: \[\w+\])?:(?: \S|{_END})",
+    rf"{_INDENT}(?:Uncaught |Caused by: )?{_NAME}(?:\w(?:Error|Exception)|Exception)~"
+    rf"(?: \[\w+\])?:(?: \S|{_END})",
     rf"(?:Error(?: \[\w+\])?: {_MESSAGE}|{_NAME}[a-z](?:Error|Exception){_END})",
     rf"Traceback \(most recent call last\):\r*\n(?:[ ][^\n]*\n)+~[A-Za-z_]{_NAME}(?::|{_END})",
     rf"(?:Exception in thread \"|Unhandled exception|\S+:\d+:in {_ANY}\([\w:]+\){_END})",
@@ -70,6 +71,7 @@ _CAUSES = (
     r"(?:line \d+: [ ]*\d+ )?(?:Segmentation fault|Bus error|Illegal instruction|Aborted|Killed"
     rf"|Floating point exception)(?:{_END}|:| \(core| [ ])",
     # The shell and the system.
+    r"CONFLICT \(",
     rf"{_WORD}\S*: (?:{_WORD}[^\r\n:]*: )*(?:(?:command )?not found|Permission denied"
     r"|No such file or directory|unbound variable|No space left on device"
     rf"|[Aa]ddress already in use|[Cc]onnection refused){_END}",
@@ -85,22 +87,25 @@ _CAUSES = (
 
 # Lines that only say that something failed, or that a healthy program may log too.
 _SIGNS = (
-    rf"{_INDENT}(?:\[~)?(?:ERROR|FATAL|CRITICAL|SEVERE|PANIC|FAILED|FAIL)~(?:\]|:| [ ]*[^\s\d])",
+    rf"{_INDENT}(?:\[~)?(?:ERROR|FATAL|CRITICAL|SEVERE|PANIC|FAILED|FAIL)~"
+    r"(?:\]~[ ]*[^\s\x1b]|:| [ ]*~[^\s\d\x1b])",
     r"\[~(?:error|fatal|crit|emerg)~\] ",
     r"(?:\S+ )?- (?:ERROR|CRITICAL) - ",
     r"(?:\S+=\S+ )*level=(?:error|fatal|ERROR) ",
     rf"\{{{_ANY}\"(?:level|severity)\":[ ]?\"(?:error|fatal|ERROR|FATAL)\"",
     rf"(?:\S+::{_ANY} |{_ANY} \.\.\. )(?:FAILED|FAIL|ERROR)(?:{_END}| [ ]*~\[)",
-    rf"{_INDENT}(?:\xe2\x9c[\x95-\x98]|\xc3\x97) (?:[^\s\d]|\d+ [^p])",
+    rf"{_INDENT}(?:\xe2\x9c[\x95-\x98]|\xc3\x97) (?:[^\s\d\x1b]|\d+ [^p\x1b])",
     rf"(?:g?make(?:\[\d+\])?: \*\*\* {_ANY}(?:Error \d+|fault|Killed|dumped\)){_END}|BUILD FAIL)",
     rf"(?:{_INDENT}\[ [ ]FAILED [ ]\]|{_ANY}\*\*\*(?:Failed|Exception|Timeout))",
-    rf"(?:error [A-Za-z]|npm (?:ERR!|error) |Failed to |{_ANY} at \S+ line \d+\.{_END})",
+    r"(?:error [A-Za-z]|npm (?:ERR!|error) |(?:Failed|Unable) to |Could not )",
+    rf"{_ANY} at \S+ line \d+\.{_END}",
 )
 
 # Errors that only sum up earlier ones, matched against a line's plain text.
 AFTERMATH = re.compile(
     rb"error: (?:could not compile|aborting due to|test failed, to rerun|subprocess-exited-with-error)"
     rb"|\S+ error: (?:ld returned|linker command failed)"
+    rb"|Failed to execute goal .*(?:Compilation|test) failure"
 )
 
 

@@ -1,14 +1,17 @@
 """Find the first real errors in raw output."""
 
 import re
+from collections import Counter
 
 from bgterm.output.cause_context import Line, Range, context, is_incidental, line_at
 from bgterm.output.cause_rules import AFTERMATH, rules
 
 # Numbers, times, addresses and ids: what differs between two reports of one error.
 _VARYING = re.compile(rb"(?<![0-9a-fx-])[a-fx-]*+\d[0-9a-fx-]*+")
-# Lines of no use are turned down one by one at first, then removed wholesale, but only so many kinds.
-_PATIENCE, _REMOVALS, _REMOVABLE_BYTES = 3, 48, 2000
+# A line of no use is turned down a few times, then its likes are removed wholesale.
+_PATIENCE, _REMOVABLE_BYTES = 2, 2000
+# The work that one block may cost, in lines turned down. A removal costs about as much as this many.
+_EFFORT, _EFFORT_FOR_SIGNS, _REMOVAL = 2000, 500, 50
 
 
 def find_causes(block: bytes, most: int) -> list[Range]:
@@ -62,12 +65,12 @@ class _Scan:
         self._text = block
         self._text_position = 0
         self._matched = b""
-        self._turned_down = 0
-        self._removals = 0
+        self._turned_down: Counter[tuple[bytes, ...]] = Counter()
+        self._effort = 0
 
     def next(self, *, signs: bool) -> Line | None:
-        pattern = rules(signs=signs and self._removals < _REMOVALS // 2)
-        while self._removals < _REMOVALS and (match := pattern.search(self._text, self._text_position)):
+        pattern = rules(signs=signs and self._effort < _EFFORT_FOR_SIGNS)
+        while self._effort < _EFFORT and (match := pattern.search(self._text, self._text_position)):
             line = line_at(self._text, match.end() - 1)
             self._matched = self._text[min(match.start(), line.start) : line.end]
             self._text_position = line.end
@@ -89,11 +92,14 @@ class _Scan:
         self._floor = position
 
     def turn_down(self, line: Line) -> None:
-        self._turned_down += 1
-        if self._turned_down <= _PATIENCE or line.end - line.start > _REMOVABLE_BYTES:
+        self._effort += 1
+        if line.end - line.start > _REMOVABLE_BYTES:
             return
-        self._removals += 1
-        fixed = _VARYING.split(self._block[line.start : line.end].removesuffix(b"\n"))
+        fixed = tuple(_VARYING.split(self._block[line.start : line.end].removesuffix(b"\n")))
+        self._turned_down[fixed] += 1
+        if self._turned_down[fixed] <= _PATIENCE:
+            return
+        self._effort += _REMOVAL
         alike = b"\n" + b"[0-9a-fx-]++".join(map(re.escape, fixed)) + b"(?=\n)"
         # The stand-in keeps the lines around a repeat from joining into a false traceback.
         self._text = re.sub(b"%b(?:%b)*+" % (alike, alike), b"\n\0", self._text[self._text_position - 1 :])
