@@ -37,6 +37,8 @@ class Gap(Struct, frozen=True, tag="gap"):
 
     bytes: int
     cause: str
+    lines: int = 0
+    """How many lines went with it, where that is known."""
 
 
 class Binary(Struct, frozen=True, tag="binary"):
@@ -64,6 +66,8 @@ class Excerpt(Struct, frozen=True):
     """For a screen: the cursor's row and column from 1, if it is visible."""
     highlighted: tuple[str, ...] = ()
     """For a screen or a menu: the text that stands out as the current choice."""
+    before: tuple[Part, ...] = ()
+    """For a screen: the output after the cursor that came before the program took the screen over."""
 
     @property
     def text(self) -> str:

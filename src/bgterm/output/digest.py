@@ -1,0 +1,119 @@
+"""What stands for output that does not fit: its first lines, its first errors and its tail."""
+
+from bgterm.output.causes import find_causes
+from bgterm.output.passage import Passage, Source
+from bgterm.output.reader import CHUNK
+from bgterm.output.sheet import MARK_BYTES, cost, less
+from bgterm.output.text import last_lines
+from bgterm.output.views import Budget, Cut, Gap, Part
+from bgterm.settings import MIB
+
+_MOST_CAUSES = 3
+_SEARCHED_AFTER_SUCCESS = 4 * MIB
+_OVERLAP = 16 * 1024
+_MARK = Budget(MARK_BYTES, 1)
+
+
+async def digest(source: Source, start: int, budget: Budget, *, succeeded: bool) -> list[Part]:
+    width = budget.bytes // 10
+    since = max(start, source.end - _SEARCHED_AFTER_SUCCESS) if succeeded else start
+    causes = await _causes(source, since)
+    gaps = _gaps(source, start, source.end)
+    left = less(budget, cost([Cut(0, 0), *gaps]))
+
+    opening = Budget(max(left.bytes // 6, width + 2 * MARK_BYTES), max(left.lines // 8, 2))
+    passages = [await source.first(start, source.end, opening, width, CHUNK)]
+    left = less(left, cost(passages[0].parts))
+
+    for_tail = Budget(left.bytes // 3, left.lines // 3)
+    for index, (begin, end, stream) in enumerate(causes):
+        begin = max(begin, passages[-1].end)
+        room = less(less(left, for_tail), _MARK)
+        if begin >= end:
+            continue
+        if index and room.lines < 3:
+            break
+        passages += await _cause(source, stream, begin, end, room, width)
+        left = less(budget, cost([*_assemble(source, passages), Cut(0, 0), *gaps]))
+
+    if passages[-1].end < source.end:
+        width = min(width, max(left.bytes - 2 * MARK_BYTES, 16))
+        passages.append(await source.last(passages[-1].end, source.end, left, width, CHUNK))
+    return _assemble(source, passages)
+
+
+async def _cause(
+    source: Source, stream: int, start: int, end: int, room: Budget, width: int
+) -> list[Passage]:
+    """An error's lines. Of too many, both ends stay: a traceback names its cause last, a compiler first."""
+    own = source.only(stream)
+    if source.between(start, end) > 2 * own.between(start, end):
+        source = own
+    for narrowed in (width, width // 4):
+        whole = await source.passage(start, end, room, narrowed)
+        if whole.fits:
+            return [whole]
+    room = less(room, _MARK)
+    half = Budget(max(room.bytes // 2, narrowed + MARK_BYTES + 1), max(room.lines // 2, 1))
+    head = await source.first(start, end, half, narrowed, CHUNK)
+    tail = await source.last(head.end, end, less(room, cost(head.parts)), narrowed, CHUNK)
+    return [head, tail]
+
+
+async def _causes(source: Source, start: int) -> list[tuple[int, int, int]]:
+    """The first errors as two cursors and a stream. Each stream is searched by itself."""
+    log, found = source.log, []
+    starts, ends = log.offsets(start), log.offsets(source.end)
+    for stream in range(len(log.stores)) if source.stream is None else [source.stream]:
+        for first, last in await _causes_in(source, stream, starts[stream], ends[stream]):
+            found.append((log.cursor(stream, first + 1) - 1, log.cursor(stream, last), stream))
+    return sorted(found)[:_MOST_CAUSES]
+
+
+async def _causes_in(source: Source, stream: int, position: int, end: int) -> list[tuple[int, int]]:
+    found: list[tuple[int, int]] = []
+    while position < end and len(found) < _MOST_CAUSES:
+        await source.pacer.breathe()
+        _, switch, alternate = source.log.stretch(position)
+        if alternate:
+            position = switch
+            continue
+        start, block = source.log.stores[stream].read(position, min(position + MIB, end, switch))
+        # The end of a full block is searched again with the next, where an error's lines are whole.
+        settled = len(block)
+        if len(block) == MIB:
+            settled = last_lines(block, 0, MIB - _OVERLAP) or MIB - _OVERLAP
+        position = start + settled
+        for first, last in find_causes(block, _MOST_CAUSES) if block else ():
+            if first >= settled:
+                break
+            if found and start + first < found[-1][1]:
+                found[-1] = found[-1][0], max(found[-1][1], start + last)
+            else:
+                found.append((start + first, start + last))
+    return found
+
+
+def _assemble(source: Source, passages: list[Passage]) -> list[Part]:
+    parts: list[Part] = []
+    position = passages[0].start
+    for passage in passages:
+        parts += [*left_out(source, position, passage.start), *passage.parts]
+        position = passage.end
+    return parts
+
+
+def left_out(source: Source, start: int, end: int) -> list[Part]:
+    """The marks for a range that is not shown: a cut for what is kept, and a gap for what is not."""
+    gaps = _gaps(source, start, end)
+    kept = source.between(start, end) - sum(gap.bytes for gap in gaps)
+    return [Cut(start, kept), *gaps] if kept > 0 else [*gaps]
+
+
+def _gaps(source: Source, start: int, end: int) -> list[Gap]:
+    ranges = zip(source.log.stores, source.log.offsets(start), source.log.offsets(end), strict=False)
+    return [
+        Gap(lost, store.problem or "")
+        for stream, (store, first, last) in enumerate(ranges)
+        if source.stream in (None, stream) and (lost := store.lost(first, last))
+    ]

@@ -1,0 +1,155 @@
+"""Keeps the values of secret-looking variables out of everything that is shown."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from bgterm.output.patterns import native
+from bgterm.output.text import plain, strip
+
+_SECRET_NAME = re.compile(r"(?:^|_)(?:TOKEN|KEY|APIKEY|PASS)$|SECRET|PASSWORD|PASSWD|PASSPHRASE", re.I)
+_EVERYDAY = re.compile(
+    r"[-+]?\d{1,11}(?:\.\d+)*|(?:~|\.\.?)[/\\].*|[a-z]:[/\\].*"
+    r"|disabled|required|optional|password|postgres|localhost|undefined|development|production",
+    re.I,
+)
+_PATH = re.compile(r"(?:/[\w.@ -]+)+/?")
+
+_SHORTEST_VALUE = 8
+_SHORTEST_PART = 4
+"""The least that is masked of a typed password, and of a value that the edge of a text cuts."""
+_TILE = 8
+_FRAGMENT = 2 * _TILE
+"""A piece of a value this long holds a whole tile, and is masked wherever it stands."""
+
+Span = tuple[int, int, bytes]
+
+
+class Masker:
+    """The secrets of one session."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+        self._known: set[tuple[str, str]] = set()
+        self._labels: dict[bytes, bytes] = {}
+        self._tiles: dict[bytes, list[tuple[bytes, int]]] = {}
+        self._source = b""
+
+    def learn(self, env: Mapping[str, str]) -> None:
+        for name in env.keys() - self._seen:
+            if not _SECRET_NAME.search(name):
+                self._seen.add(name)
+            elif (name, env[name]) not in self._known:
+                self._known.add((name, env[name]))
+                value = env[name].strip()
+                if len(value) >= _SHORTEST_VALUE and not _is_everyday(value):
+                    self.add(name, value)
+
+    def add(self, name: str, value: str) -> None:
+        """Mask a value from now on. Each line of it is masked by itself, since views are made of lines."""
+        for line in value.splitlines():
+            secret = strip(line.encode(errors="replace")).strip()
+            if len(secret) < _SHORTEST_PART or secret in self._labels:
+                continue
+            self._labels[secret] = f"[masked ${plain(name)}]".encode()
+            for offset in range(0, max(len(secret) - _TILE, 0) + 1, _TILE):
+                self._tiles.setdefault(secret[offset : offset + _TILE], []).append((secret, offset))
+            self._source = b""
+
+    def mask(self, text: str) -> str:
+        if not self._labels:
+            return text
+        return self.hide(text.encode(errors="replace")).decode(errors="replace")
+
+    def hide(self, text: bytes, *, torn: bool = False, unfinished: bool = False) -> bytes:
+        """Mask UTF-8. A `torn` text may begin inside a value, and an `unfinished` one may end inside one."""
+        if not self._labels:
+            return text
+        spans = [*self._inside(text), *self._at_edges(text, torn, len(text) if unfinished else 0)]
+        return _replace(text, 0, len(text), sorted(spans)) if spans else text
+
+    def hide_across(self, pieces: Sequence[str], caret: int) -> list[str]:
+        """Mask the consecutive pieces of a screen. The caret stands before the piece of that index."""
+        if not self._labels:
+            return list(pieces)
+        encoded = [piece.encode() for piece in pieces]
+        text = b"".join(encoded)
+        spans = sorted([*self._inside(text), *self._at_edges(text, True, sum(map(len, encoded[:caret])))])
+        if not spans:
+            return list(pieces)
+        masked, start = [], 0
+        for piece in encoded:
+            masked.append(_replace(text, start, start + len(piece), spans).decode(errors="replace"))
+            start += len(piece)
+        return masked
+
+    def may_continue(self, text: bytes) -> bool:
+        """Whether the text ends in the first part of a value, however short."""
+        return any(_overlap(text, secret, 1) for secret in self._labels)
+
+    def _inside(self, text: bytes) -> Iterator[Span]:
+        if not self._source:
+            tiles = (b"".join(b"\\x%02x" % byte for byte in tile) for tile in self._tiles)
+            self._source = b"|".join(tiles)
+        search = native(self._source).search
+        position = 0
+        while match := search(text, position):
+            at = match.start()
+            position = at + 1
+            for size in range(_SHORTEST_PART, _TILE + 1):
+                for secret, offset in self._tiles.get(text[at : at + size], ()):
+                    start, end = _extent(text, at, secret, offset)
+                    if end - start >= min(len(secret), _FRAGMENT):
+                        yield start, end, self._labels[secret]
+                        position = max(position, end - _TILE + 1)
+
+    def _at_edges(self, text: bytes, torn: bool, caret: int) -> Iterator[Span]:
+        # Longer pieces are found as fragments, which also brings their far ends.
+        head = text[:_FRAGMENT][::-1] if torn else b""
+        tail = text[max(caret - _FRAGMENT, 0) : caret]
+        for secret, label in self._labels.items() if head or tail else ():
+            if size := _overlap(tail, secret, _SHORTEST_PART):
+                yield caret - size, caret, label
+            if head and (size := _overlap(head, secret[::-1], _SHORTEST_PART)):
+                yield 0, size, label
+
+
+def _is_everyday(value: str) -> bool:
+    if _PATH.fullmatch(value):
+        # Base64 can start with a slash too, but not with a folder that exists.
+        return os.path.exists("/" + value.split("/")[1]) or "." in value or value.islower()
+    return bool(_EVERYDAY.fullmatch(value))
+
+
+def _overlap(text: bytes, secret: bytes, least: int) -> int:
+    """The length of the longest start of `secret` that ends `text`, if it is at least `least`."""
+    at = text.find(secret[:least], max(len(text) - len(secret), 0))
+    while at >= 0 and not secret.startswith(text[at:]):
+        at = text.find(secret[:least], at + 1)
+    return 0 if at < 0 else len(text) - at
+
+
+def _extent(text: bytes, at: int, secret: bytes, offset: int) -> tuple[int, int]:
+    """How far the text agrees with the secret around a tile that they share."""
+    if at >= offset and text.startswith(secret, at - offset):
+        return at - offset, at - offset + len(secret)
+    before = _agreement(text[max(at - offset, 0) : at][::-1], secret[:offset][::-1])
+    return at - before, at + _agreement(text[at : at + len(secret) - offset], secret[offset:])
+
+
+def _agreement(one: bytes, other: bytes) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
+def _replace(text: bytes, start: int, end: int, spans: list[Span]) -> bytes:
+    """`text[start:end]` with a label where each span begins. Overlapping spans share one."""
+    pieces, position, covered = [], start, 0
+    for first, last, label in spans:
+        if first < end and last > position:
+            pieces.append(text[position:first])
+            if first >= max(start, covered):
+                pieces.append(label)
+            position = last
+        covered = max(covered, last)
+    return b"".join([*pieces, text[position:end]])
