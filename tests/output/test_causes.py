@@ -8,7 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bgterm.output.causes import find_causes
+from bgterm.output.capture import Output
+from bgterm.output.causes import CauseFinder, find_causes
+from bgterm.output.log import Disk
+from bgterm.output.masking import Masker
+from bgterm.output.views import Budget, Form
+from bgterm.settings import KIB, Settings
 
 CORPUS = Path(__file__).parent / "corpus"
 LABELS = tomllib.loads((CORPUS / "causes.toml").read_text())
@@ -87,13 +92,29 @@ def coloured(line):
     return re.sub(r"(?<!\S)[a-zA-Z]+(?!\S)", "\x1b[1;31m\\g<0>\x1b[0m", line)
 
 
+async def first_answer(folder, data, *, pipe=False, digest_bytes=None):
+    limits = Settings()
+    output = Output("run", None if pipe else (120, 30), limits, Disk(str(folder), 1 << 30), Masker())
+    try:
+        for start in range(0, len(data), 4096):
+            output.append(0, memoryview(data)[start : start + 4096])
+        output.finish()
+        digest = Budget(digest_bytes or limits.digest_bytes, limits.digest_lines)
+        answer = await output.read(0, Budget(limits.read_bytes, limits.read_lines), digest)
+    finally:
+        output.close()
+    assert answer.form is Form.DIGEST
+    return answer.text
+
+
 def test_every_recording_is_labelled_or_a_success():
     assert set(RUNS) == {*FIRST_CAUSES, *SUCCESSES}
 
 
 @pytest.mark.parametrize("name", FIRST_CAUSES)
-def test_a_real_failure_yields_its_first_cause(name):
-    text = "".join(found(RUNS[name]))
+@pytest.mark.parametrize("digest_bytes", [None, 2 * KIB])
+async def test_the_first_cause_of_a_real_failure_is_in_the_first_answer(tmp_path, name, digest_bytes):
+    text = await first_answer(tmp_path, RUNS[name], pipe=name.endswith("-pipe"), digest_bytes=digest_bytes)
     assert [label for label in FIRST_CAUSES[name] if label not in text] == []
 
 
@@ -133,6 +154,16 @@ def test_a_repeated_error_does_not_crowd_out_the_next(repeat):
 def test_logged_errors_do_not_crowd_out_a_crash():
     logged = [f"ERROR cannot reach {'z' * n}" for n in range(1, 200)]
     assert found(raw(*logged, "KeyError: 'id'"), 2) == ["ERROR cannot reach z\r\n", "KeyError: 'id'\r\n"]
+
+
+def test_signs_and_repeats_in_earlier_blocks_do_not_crowd_out_a_later_cause():
+    blocks = [raw(f"ERROR no {word}") for word in ("mail", "queue", "proxy")]
+    blocks += [raw("error: the same")] * 5 + [raw("KeyError: 'id'")]
+    finder, log = CauseFinder(3), b""
+    for block in blocks:
+        finder.search(block, len(log), len(block))
+        log += block
+    assert [log[start:end] for start, end in finder.ranges()] == [blocks[0], blocks[3], blocks[-1]]
 
 
 def test_a_long_traceback_gives_its_start_and_its_end():

@@ -20,39 +20,64 @@ def find_causes(block: bytes, most: int) -> list[Range]:
     `block` is raw output that starts at a line's start. Lines that say what went wrong come before
     signs, which only say that something did. An error that repeats is given once.
     """
-    causes: list[list[Range]] = []
-    signs: list[Line] = []
-    seen: set[bytes] = set()
-    scan = _Scan(block)
-    while sum(map(len, causes)) < most and (line := scan.next(signs=not causes and len(signs) < most)):
-        key = _VARYING.sub(b"0", line.text)
-        aftermath = AFTERMATH.match(line.text)
-        if key in seen or (causes and aftermath) or is_incidental(block, line):
-            scan.turn_down(line)
-        elif scan.found_a_cause() and not aftermath:
-            seen.add(key)
-            causes.append(context(block, line, causes[-1][-1][1] if causes else 0))
-            scan.skip_to(causes[-1][-1][1])
-        elif len(signs) < most:
-            seen.add(key)
-            signs.append(line)
-        else:
-            scan.turn_down(line)
-    return _chosen(block, causes, signs, most)
+    finder = CauseFinder(most)
+    finder.search(block, 0, len(block))
+    return finder.ranges()
 
 
-def _chosen(block: bytes, causes: list[list[Range]], signs: list[Line], most: int) -> list[Range]:
-    """Signs all precede the causes. The first may be what set them off, so it stays if there is room."""
-    ranges: list[Range] = []
-    ceiling = causes[0][0][0] if causes else len(block)
-    for sign in signs[: int(most > sum(map(len, causes)))] if causes else signs:
-        floor = ranges[-1][1] if ranges else 0
-        if floor <= sign.start < ceiling:
-            start, end = context(block, sign, floor)[-1]
-            ranges.append((start, min(end, ceiling)))
-    for cause in causes:
-        ranges += cause[len(ranges) - most :]
-    return ranges
+class CauseFinder:
+    """`find_causes` over the consecutive blocks of one stream, which may overlap."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._causes: list[list[Range]] = []
+        self._signs: list[Range] = []
+        self._seen: set[bytes] = set()
+
+    @property
+    def sure(self) -> bool:
+        """Whether more than signs were found."""
+        return bool(self._causes)
+
+    @property
+    def full(self) -> bool:
+        return sum(map(len, self._causes)) >= self._most
+
+    def search(self, block: bytes, offset: int, until: int) -> None:
+        """Search the block that starts at `offset`. Its lines from `until` on serve only as context."""
+        scan = _Scan(block)
+        while not self.full:
+            floor = max(self._causes[-1][-1][1] - offset, 0) if self._causes else 0
+            wants_signs = not self._causes and len(self._signs) < self._most
+            line = scan.next(signs=wants_signs)
+            if line is None or line.start >= until:
+                return
+            if line.start < floor:
+                continue
+            key = _VARYING.sub(b"0", line.text)
+            is_cause = scan.found_a_cause() and not AFTERMATH.match(line.text)
+            if key in self._seen or not (is_cause or wants_signs) or is_incidental(block, line):
+                scan.turn_down(line)
+                continue
+            self._seen.add(key)
+            ranges = [(offset + start, offset + end) for start, end in context(block, line, floor)]
+            if is_cause:
+                self._causes.append(ranges)
+            else:
+                start, end = ranges[-1]
+                start = max(start, self._signs[-1][1]) if self._signs else start
+                self._signs += [(start, end)] if start < end else []
+
+    def ranges(self) -> list[Range]:
+        if not self._causes:
+            return list(self._signs)
+        # Signs all precede the causes. The first may be what set them off, so it stays if there is room.
+        ceiling = self._causes[0][0][0]
+        signs = [] if self.full else self._signs[:1]
+        ranges = [(start, min(end, ceiling)) for start, end in signs if start < ceiling]
+        for cause in self._causes:
+            ranges += cause[len(ranges) - self._most :]
+        return ranges
 
 
 class _Scan:
@@ -60,7 +85,7 @@ class _Scan:
 
     def __init__(self, block: bytes) -> None:
         self._block = block
-        self._position = self._floor = 0
+        self._position = 0
         # What is searched: the block, or once repeats abound, the rest of it without them.
         self._text = block
         self._text_position = 0
@@ -80,16 +105,12 @@ class _Scan:
                     continue
                 line = line_at(self._block, found + 1)
             self._position = line.end
-            if line.start >= self._floor:
-                return line
+            return line
         return None
 
     def found_a_cause(self) -> bool:
         """Whether the latest line is more than a sign."""
         return rules(signs=False).search(self._matched) is not None
-
-    def skip_to(self, position: int) -> None:
-        self._floor = position
 
     def turn_down(self, line: Line) -> None:
         self._effort += 1
