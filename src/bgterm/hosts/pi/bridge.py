@@ -1,0 +1,220 @@
+"""The engine behind Pi's extension: one session, served on stdin and stdout until stdin ends.
+
+python -m bgterm.hosts.pi.bridge TOOL_SET FIRST_NUMBER
+"""
+
+import asyncio
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bgterm.caller import Caller, Role
+from bgterm.errors import BadCall
+from bgterm.hosts.control import Control
+from bgterm.hosts.pi import commands
+from bgterm.hosts.wire import LINE_LIMIT, Exchange, Handler, Peer
+from bgterm.output.views import Budget, Line
+from bgterm.pulse import Sleeper
+from bgterm.session import Session
+from bgterm.settings import Settings
+from bgterm.terminal import Terminal
+from bgterm.tools import scripting, wording
+from bgterm.tools.answer import Reach
+from bgterm.tools.calling import call, deliver
+from bgterm.tools.definitions import TOOL_SETS
+from bgterm.ui import cards, dock
+
+_DOCK_TICK = 1.0
+_DOCK_PAUSE = 0.1
+_LATEST = Budget(1024, 6)
+
+
+class _Bash(Struct):
+    """How Pi's own bash tool would run a command."""
+
+    cwd: str
+    shell: str
+    prefix: str
+    env: dict[str, str]
+
+
+class _Call(Struct):
+    name: str
+    arguments: dict[str, Any]
+    script: bool = False
+    bash: _Bash | None = None
+
+
+class _Command(Struct):
+    line: str
+    bash: _Bash | None = None
+
+
+class _Message(Struct, frozen=True, rename="camel"):
+    custom_type: str
+    content: str
+    details: Mapping[str, Any]
+    wakes: bool = True
+
+
+class _State(Struct, frozen=True):
+    pending: bool
+    holding: bool
+    next_id: int
+    if_lost: _Message | None
+    """What the extension tells the model if this is the last that it hears."""
+
+
+class Bridge:
+    def __init__(self, session: Session, peer: Peer) -> None:
+        self.handlers: dict[str, Handler] = {
+            "call": self._call,
+            "take": self._take,
+            "remind": self._remind,
+            "hold": self._hold,
+            "release": self._release,
+            "command": self._command,
+            "complete": self._complete,
+        }
+        self._session = session
+        self._peer = peer
+        self._tools = TOOL_SETS[session.settings.tools]
+        self._published: dict[str, object] = {"dock": ()}
+        self._owed: dict[str, str] = {}
+        session.changed.subscribe(self._publish_state)
+        self._publish_state()
+
+    def publish(self, event: str, data: object) -> None:
+        """Tell the extension's listeners, unless that is what they were last told."""
+        if self._published.get(event) != data:
+            self._published[event] = data
+            self._peer.send({"event": event, "data": data})
+
+    async def keep_dock(self) -> None:
+        """Redraws when a terminal starts, asks or ends, and once a second. Never for output."""
+        session = self._session
+        with Sleeper(session.changed) as sleeper:
+            while True:
+                running = [terminal for terminal in session.terminals() if terminal.running]
+                ticks = bool(running) and session.settings.tools != "bg"
+                if ticks:
+                    self.publish(
+                        "dock", dock.active_work([(each.info(), await _latest(each)) for each in running])
+                    )
+                else:
+                    self.publish("dock", dock.count_line(len(running)))
+                await asyncio.sleep(_DOCK_PAUSE)
+                await sleeper.sleep(_DOCK_TICK - _DOCK_PAUSE if ticks else None)
+
+    async def _call(self, exchange: Exchange) -> object:
+        asked = exchange.body(_Call)
+        tool = self._tools.find(asked.name)
+        exchange.caller = _caller(Role.SCRIPT if asked.script else Role.MODEL, asked.bash)
+        answer = await call(self._session, tool, asked.arguments, exchange.caller, Reach.PUSH)
+        self._after_answer()
+        last = self._session.roster.next_number - 1
+        details = {**answer.details, "card": cards.tool_card(answer), "lastTerminal": last}
+        structured = scripting.data(tool, answer) if asked.script else None
+        return {"text": answer.text, "details": details, "structured": structured}
+
+    async def _take(self, exchange: Exchange) -> _Message | None:
+        exchange.caller = Caller()
+        answer = await deliver(self._session, exchange.caller, Reach.PUSH)
+        self._published.pop("state", None)  # if more is pending by now, that is news
+        self._after_answer()
+        if answer is None:
+            return None
+        details = {**answer.details, "cards": cards.notice_cards(answer)}
+        return _Message(self._tools.message_type, answer.text, details)
+
+    async def _remind(self, _: Exchange) -> _Message | None:
+        text = wording.reminder(self._session.list())
+        return _Message(self._tools.message_type, text, {}, wakes=False) if text else None
+
+    async def _hold(self, _: Exchange) -> None:
+        await self._session.notices.hold()
+
+    async def _release(self, _: Exchange) -> None:
+        self._session.notices.release_holds()
+
+    async def _command(self, exchange: Exchange) -> str:
+        asked = exchange.body(_Command)
+        text = await commands.run(self._session, asked.line, _caller(Role.PERSON, asked.bash))
+        self._after_answer()
+        return text
+
+    async def _complete(self, exchange: Exchange) -> object:
+        return commands.complete(self._session, exchange.body(_Command).line)
+
+    def _after_answer(self) -> None:
+        """An ending is owed until the answer that tells of it has left this process."""
+        asyncio.get_running_loop().call_soon(self._publish_state, True)
+
+    def _publish_state(self, answered: bool = False) -> None:
+        session = self._session
+        if answered:
+            self._owed.clear()
+        for reporter in session.roster:
+            terminal = reporter.terminal
+            untold = not reporter.ending.claims or (not terminal.empty and bool(terminal.left_running()))
+            if untold and not reporter._muted and terminal.id not in self._owed:
+                self._owed[terminal.id] = f"{terminal.id} {wording.quoted(terminal.info().title)}"
+        lost = wording.LOST.format(terminals=", ".join(self._owed.values()))
+        state = _State(
+            pending=session.notices.ready,
+            holding=any(terminal.hold and terminal.running for terminal in session.terminals()),
+            next_id=session.roster.next_number,
+            if_lost=_Message(self._tools.message_type, lost, {}) if self._owed else None,
+        )
+        self.publish("state", state)
+
+
+def _caller(role: Role, bash: _Bash | None) -> Caller:
+    return Caller(role, bash.cwd, bash.env, (bash.shell, "-c"), bash.prefix) if bash else Caller(role)
+
+
+async def _latest(terminal: Terminal) -> str:
+    with terminal.attended():
+        tail = await terminal.output.tail(_LATEST)
+    lines = (part.text for part in reversed(tail.parts) if isinstance(part, Line))
+    return next((line for line in lines if line.strip()), "")
+
+
+async def _standard_streams() -> Peer:
+    loop = asyncio.get_running_loop()
+    reader = asyncio.StreamReader(LINE_LIMIT)
+    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
+    flow = asyncio.StreamReaderProtocol(asyncio.StreamReader())
+    transport, _ = await loop.connect_write_pipe(lambda: flow, os.fdopen(os.dup(1), "wb"))
+    os.dup2(2, 1)  # a stray print must not reach the protocol
+    return Peer(reader, asyncio.StreamWriter(transport, flow, None, loop))
+
+
+async def serve(tools: str, first_number: int) -> None:
+    # Pi has registered one set already, whatever the settings say by now.
+    settings = replace(Settings.load(), tools=tools)
+    peer = await _standard_streams()
+    async with Session(settings, first_number=first_number) as session:
+        bridge = Bridge(session, peer)
+        control = Control(session, f"pi-{os.getpid()}", "pi", os.getcwd())
+        # The tools work without the socket, as when the home folder is read-only.
+        with suppress(OSError):
+            await control.open()
+        docking = asyncio.create_task(bridge.keep_dock())
+        try:
+            await peer.serve(bridge.handlers)
+        finally:
+            docking.cancel()
+            control.close()
+
+
+if __name__ == "__main__":
+    try:
+        asyncio.run(serve(sys.argv[-2], int(sys.argv[-1])))
+    except BadCall as error:
+        sys.exit(str(error))

@@ -1,0 +1,139 @@
+"""However Pi's session or the engine ends, nothing is left and the model hears the truth."""
+
+import signal
+
+import psutil
+import pytest
+from support.pihost import call, calls, say
+from support.pijobs import (
+    answer,
+    command,
+    docks,
+    engine_of,
+    eventually,
+    logs,
+    notices,
+    run,
+    start,
+    wait_all_ended,
+    written_pid,
+)
+
+STUBBORN = call(
+    "start_terminal",
+    command="echo up; setsid bash -c 'trap \"\" TERM HUP; echo $$ > pid; sleep 600' & wait",
+    pattern="up",
+)
+QUICK_STOP = {"BGTERM_GRACE_MS": "100"}
+
+
+def gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def fork(rpc):
+    rpc.command("fork", entryId=rpc.command("get_fork_messages")["messages"][0]["entryId"])
+
+
+ENDINGS = {
+    "new": lambda rpc: rpc.command("new_session"),
+    "resume": lambda rpc: rpc.command("switch_session", sessionPath=rpc.command("get_state")["sessionFile"]),
+    "fork": fork,
+    "quit": lambda rpc: rpc.close(),
+}
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_the_end_of_a_session_stops_everything_and_removes_the_logs(pi, ending):
+    host = pi(STUBBORN, say("ok"), env=QUICK_STOP)
+    rpc = host.rpc()
+    run(rpc)
+    pid = written_pid(host)
+    assert logs(host)
+    ENDINGS[ending](rpc)
+    assert gone(pid) and not logs(host)
+    if ending != "quit":
+        assert docks(rpc)[-1] is None
+        assert command(rpc, "/ps") == "No background terminals."
+    assert (len(host.model.requests), rpc.stderr) == (2, "")
+
+
+def test_reload_stops_everything_and_the_tools_work_again(pi):
+    host = pi(
+        STUBBORN, say("first"), call("start_terminal", command="echo $((6*7))"), say("second"), env=QUICK_STOP
+    )
+    tui = host.tui()
+    tui.submit("go")
+    tui.wait_text("first")
+    pid = written_pid(host)
+    tui.submit("/reload")
+    tui.wait_text("Reloaded")
+    assert gone(pid) and not logs(host)
+    tui.submit("again")
+    tui.wait_text("second")
+    assert "42" in answer(host.model.requests[-1])
+    assert "term-2" in answer(host.model.requests[-1]), "the transcript still has a term-1"
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=["SIGKILL", "SIGTERM"])
+def test_a_killed_pi_leaves_nothing(pi, number):
+    host = pi(STUBBORN, say("ok"), env=QUICK_STOP)
+    rpc = host.rpc()
+    run(rpc)
+    pid, engine = written_pid(host), engine_of(rpc.process.pid)
+    rpc.process.send_signal(number)
+    eventually(lambda: gone(pid) and gone(engine.pid) and not logs(host) and not host.leftovers())
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=["SIGKILL", "SIGTERM"])
+def test_when_the_engine_dies_the_model_is_told_once_and_ids_go_on(pi, number):
+    done = call("start_terminal", command="true", until="exit")
+    host = pi(calls(done, STUBBORN), say("ok"), start(), say("restarted"), say("ok"), env=QUICK_STOP)
+    rpc = host.rpc()
+    run(rpc)
+    pid = written_pid(host)
+    engine_of(rpc.process.pid).send_signal(number)
+    rpc.wait_event("agent_settled")
+    run(rpc)
+    last = host.model.requests[-1]
+    (notice,) = notices(last)
+    assert "term-2" in notice and "term-1" not in notice
+    assert "term-3" in answer(last)
+    eventually(lambda: gone(pid))
+
+
+def test_an_engine_that_dies_in_a_call_or_a_hold_blocks_nothing(pi):
+    host = pi(start(hold=True), call("read_terminal", id="term-1", until="exit"), start(hold=True), say("ok"))
+    rpc = host.rpc()
+    rpc.prompt("go")
+    rpc.wait_event("tool_execution_start", lambda event: event["toolName"] == "read_terminal")
+    engine_of(rpc.process.pid).kill()
+    rpc.wait_event("turn_end", lambda event: not event["toolResults"])
+    engine_of(rpc.process.pid).kill()
+    rpc.wait_event("agent_settled")
+    wait_all_ended(rpc)
+    told = notices(host.model.requests[-1])
+    assert [sum(id in text for text in told) for id in ("term-1", "term-2")] == [1, 1]
+
+
+def test_a_suspended_engine_does_not_hang_escape(pi):
+    host = pi(start(), call("read_terminal", id="term-1", until="exit"))
+    rpc = host.rpc()
+    rpc.prompt("go")
+    rpc.wait_event("tool_execution_start", lambda event: event["toolName"] == "read_terminal")
+    engine = engine_of(rpc.process.pid)
+    engine.suspend()
+    try:
+        rpc.abort()
+        assert rpc.wait_event("agent_settled")["aborted"]
+    finally:
+        engine.resume()
+
+
+def test_the_engine_starts_only_on_first_use(pi):
+    rpc = pi(say("hello")).rpc()
+    run(rpc)
+    assert psutil.Process(rpc.process.pid).children() == []
