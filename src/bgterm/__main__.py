@@ -1,0 +1,3 @@
+from bgterm.hosts.cli import main
+
+main()

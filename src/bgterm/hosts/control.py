@@ -1,0 +1,114 @@
+"""The control socket: how shell commands reach a live session, whichever host owns it."""
+
+import asyncio
+import os
+from typing import Any
+
+from msgspec import Struct
+
+from bgterm.caller import Caller, Role
+from bgterm.hosts.client import About
+from bgterm.hosts.wire import LINE_LIMIT, Exchange, Handler, Peer
+from bgterm.output.views import Budget, Stream
+from bgterm.process import local_socket
+from bgterm.pulse import Sleeper
+from bgterm.session import Session
+from bgterm.tools.answer import Reach
+from bgterm.tools.calling import call
+from bgterm.tools.definitions import TERMINAL_TOOLS
+from bgterm.tools.framing import unframed
+
+_LOG_PAGE = Budget(1 << 20, 1 << 20)
+
+
+class _Call(Struct):
+    tool: str
+    arguments: dict[str, Any]
+    cwd: bytes | None = None
+    env: list[tuple[bytes, bytes]] | None = None
+
+
+class _Logs(Struct):
+    id: str
+    follow: bool = False
+    stream: Stream | None = None
+
+
+class Control:
+    """Visitors act as the person, and so use up no notices, unless the shell owns the session."""
+
+    def __init__(self, session: Session, name: str, host: str, folder: str, role: Role = Role.PERSON) -> None:
+        self.handlers: dict[str, Handler] = {"about": self._about, "call": self._call, "logs": self._logs}
+        self.name = name
+        self._session = session
+        self._host = host
+        self._folder = folder
+        self._role = role
+        self._server: asyncio.Server | None = None
+        self._visitors: set[Peer] = set()
+
+    async def open(self) -> bool:
+        """False if a live session has this name. Raises OSError if the user's state folder is unusable."""
+        if listener := local_socket.listen(self.name):
+            self._server = await asyncio.start_server(self._visit, sock=listener, limit=LINE_LIMIT)
+        return listener is not None
+
+    def stop_listening(self) -> None:
+        if self._server:
+            local_socket.unlist(self.name)
+            self._server.close()
+            self._server = None
+
+    def close(self) -> None:
+        self.stop_listening()
+        for peer in self._visitors:
+            peer.writer.close()
+
+    async def _visit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        peer = Peer(reader, writer)
+        self._visitors.add(peer)
+        try:
+            await peer.serve(self.handlers)
+        except asyncio.CancelledError:
+            pass  # Before Python 3.12, asyncio logs a connection's cancelled task as an error.
+        finally:
+            self._visitors.discard(peer)
+            writer.close()
+
+    async def _about(self, _: Exchange) -> About:
+        terminals = self._session.terminals()
+        running = sum(terminal.running for terminal in terminals)
+        folder = self._folder.encode(errors="replace").decode()
+        return About(self.name, self._host, folder, os.getpid(), running, len(terminals))
+
+    async def _call(self, exchange: Exchange) -> dict[str, object]:
+        asked = exchange.body(_Call)
+        env = (
+            None
+            if asked.env is None
+            else {os.fsdecode(name): os.fsdecode(value) for name, value in asked.env}
+        )
+        exchange.caller = Caller(self._role, os.fsdecode(asked.cwd) if asked.cwd else None, env)
+        tool = TERMINAL_TOOLS.find(asked.tool)
+        answer = await call(self._session, tool, asked.arguments, exchange.caller, Reach.SHELL)
+        return {"text": answer.text, "value": answer.value, "notices": answer.notices}
+
+    async def _logs(self, exchange: Exchange) -> object:
+        """Every finished line once, as readable text, at the pace of the viewer."""
+        asked = exchange.body(_Logs)
+        terminal = self._session.roster.find(asked.id).terminal
+        cursor = 0
+        with Sleeper(terminal.changed, terminal.printed) as sleeper:
+            while True:
+                last = terminal.empty or not asked.follow
+                page = await terminal.output.page(
+                    cursor, _LOG_PAGE, stream=asked.stream, whole_lines=not last
+                )
+                if page.parts:
+                    await exchange.emit("\n".join(unframed(page)))
+                cursor = page.cursor
+                if page.more:
+                    continue
+                if last:
+                    return terminal.info()
+                await sleeper.sleep()

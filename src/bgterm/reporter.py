@@ -1,0 +1,214 @@
+"""What callers have been told about one terminal, and the news that the model is still owed."""
+
+import asyncio
+from collections.abc import Callable
+from time import monotonic
+from weakref import WeakKeyDictionary
+
+from bgterm.caller import Caller, Role
+from bgterm.lookout import DOUBT, Question
+from bgterm.outbox import Letter, Outbox
+from bgterm.output.patterns import Pattern
+from bgterm.output.views import Budget, Excerpt, Stream
+from bgterm.pulse import Sleeper
+from bgterm.results import Info, Matches, Notice, State, Topic
+from bgterm.settings import Settings
+from bgterm.terminal import Terminal
+
+_MATCH_LINES = 10
+_MATCH_POLL = 0.02
+
+
+def room_for_output(size: int, lines: int) -> Budget:
+    """What is left of a limit once an answer's or a notice's own lines are allowed for."""
+    return Budget(max(size - 512, size // 2), lines - 6)
+
+
+class Reporter:
+    def __init__(
+        self,
+        terminal: Terminal,
+        outbox: "Outbox[Reporter]",
+        settings: Settings,
+        notify: Pattern | None,
+        muted: bool,
+    ) -> None:
+        self.terminal = terminal
+        self.ending = Letter(self, Topic.ENDED)
+        self._outbox = outbox
+        self._settings = settings
+        self._muted = muted
+        self._shown: dict[tuple[Role, Stream | None], int] = {}
+        self._person_typed = False
+        self._prompts: WeakKeyDictionary[Question, Letter[Reporter]] = WeakKeyDictionary()
+        self._prompt: Letter[Reporter] | None = None
+        self._prompt_timer: asyncio.TimerHandle | None = None
+        self._hold_expired = Letter(self, Topic.HOLD_EXPIRED)
+        self._matched = Letter(self, Topic.MATCHED)
+        self._matches = Matches()
+        self._next_match_at = 0.0
+        self._searching = asyncio.Lock()
+        self._watch = terminal.output.watch(notify, 0, whole_lines=True) if notify and not muted else None
+        self._watcher = asyncio.create_task(self._post_matches()) if self._watch else None
+        self._pruned = False
+        self._last_words: asyncio.Task[Excerpt] | None = None
+        terminal.changed.subscribe(self._on_change)
+        terminal.typed.subscribe(self._on_input)
+
+    def shown(self, role: Role, stream: Stream | None = None) -> int:
+        return max(self._shown.get((role, None), 0), self._shown.get((role, stream), 0))
+
+    def known_question(self, role: Role) -> Question | None:
+        question = self.terminal.question
+        if question is None:
+            return None
+        told = self._letter(question).claims if role is Role.MODEL else role in question.told
+        return question if told else None
+
+    def saw_state(self, caller: Caller) -> Info:
+        """The terminal's state for an answer. Its ending or its prompt then needs no notice."""
+        question = self.terminal.question
+        if caller.role is not Role.MODEL:
+            if question:
+                question.told.add(caller.role)
+        elif not self.terminal.running:
+            caller.on_undo(self._outbox.claim(self.ending))
+        elif question:
+            caller.on_undo(self._outbox.claim(self._letter(question)))
+        return self.terminal.info()
+
+    def saw_output(self, caller: Caller, cursor: int, stream: Stream | None = None) -> None:
+        key = (caller.role, stream)
+        before = self._shown.get(key, 0)
+        self._shown[key] = max(before, cursor)
+        caller.on_undo(lambda: self._shown.update({key: min(before, self._shown[key])}))
+
+    def saw_typing(self, caller: Caller) -> bool:
+        """Whether the person has typed here since the model last heard."""
+        if caller.role is not Role.MODEL or not self._person_typed:
+            return False
+        self._person_typed = False
+        caller.on_undo(lambda: setattr(self, "_person_typed", True))
+        return True
+
+    async def saw_matches(self, caller: Caller) -> Matches:
+        if caller.role is not Role.MODEL:
+            return Matches()
+        await self._search()
+        matches, self._matches = self._matches, Matches()
+        if matches.count:
+            self._outbox.withdraw(self._matched)
+            self._matched = Letter(self, Topic.MATCHED)
+            self._next_match_at = monotonic() + self._settings.notify_interval_ms / 1000
+            caller.on_undo(lambda: self._restore(matches))
+        return matches
+
+    async def notice(self, letter: "Letter[Reporter]", budget: Budget, caller: Caller) -> Notice | None:
+        """Write out a letter that the caller has claimed. None if its news went stale meanwhile."""
+        if not letter.posted:
+            return None
+        info = self.terminal.info()
+        matches = await self.saw_matches(caller)
+        if letter.topic is Topic.MATCHED:
+            return Notice(letter.topic, info, None, matches) if matches.count else None
+        if self._pruned:
+            output = await asyncio.shield(self._last_words) if self._last_words else None
+        else:
+            output = await self._unseen(budget, matches)
+            self.saw_output(caller, output.cursor)
+        return Notice(letter.topic, info, output, matches, self.saw_typing(caller))
+
+    def expire_hold(self) -> None:
+        self.terminal.hold = False
+        self._outbox.post(self._hold_expired)
+
+    def prune(self) -> None:
+        """Delete the log. An ending that is still owed keeps a short digest."""
+        self._pruned = True
+        if self._outbox.is_pending(self.ending):
+            self._last_words = asyncio.create_task(self._keep_last_words())
+        else:
+            self.terminal.output.close()
+
+    async def close(self) -> None:
+        tasks = [task for task in (self._watcher, self._last_words) if task]
+        await asyncio.gather(*tasks, return_exceptions=True)
+        self.terminal.output.close()
+
+    async def _keep_last_words(self) -> Excerpt:
+        try:
+            await self._search()
+            settings = self._settings
+            return await self._unseen(
+                Budget(settings.digest_bytes // 4, settings.digest_lines), self._matches
+            )
+        finally:
+            self._watch = None
+            self.terminal.output.close()
+
+    async def _unseen(self, budget: Budget, matches: Matches) -> Excerpt:
+        succeeded = self.terminal.state is State.DONE
+        room = budget.bytes - sum(len(line.encode()) + 1 for line in matches.lines)
+        budget = Budget(
+            max(room, budget.bytes // 4), max(budget.lines - len(matches.lines), budget.lines // 4)
+        )
+        digest = Budget(min(budget.bytes, 2048), min(budget.lines, 20)) if succeeded else budget
+        return await self.terminal.output.read(self.shown(Role.MODEL), budget, digest, succeeded=succeeded)
+
+    def _letter(self, question: Question) -> "Letter[Reporter]":
+        return self._prompts.setdefault(question, Letter(self, Topic.PROMPT))
+
+    def _on_input(self) -> None:
+        self._person_typed |= self.terminal.typist is Role.PERSON
+
+    def _on_change(self) -> None:
+        if self._muted:
+            return
+        question = self.terminal.question
+        letter = self._letter(question) if question else None
+        if letter is not self._prompt:
+            if self._prompt:
+                self._outbox.withdraw(self._prompt)
+            if self._prompt_timer:
+                self._prompt_timer.cancel()
+            self._prompt = letter
+            if question and letter and self.terminal.typist is not Role.PERSON:
+                self._post_at(question.due(DOUBT), lambda: self._outbox.post(letter))
+        if not self.terminal.running:
+            # The ending carries any matches that are still owed.
+            self._outbox.withdraw(self._matched)
+            self._outbox.withdraw(self._hold_expired)
+            self._outbox.post(self.ending)
+
+    def _post_at(self, when: float, post: Callable[[], None]) -> None:
+        if when <= monotonic():
+            post()
+        else:
+            self._prompt_timer = asyncio.get_running_loop().call_later(when - monotonic(), post)
+
+    async def _search(self) -> None:
+        async with self._searching:
+            if self._watch:
+                lines, count = await self._watch.matches(_MATCH_LINES, final=not self.terminal.running)
+                self._matches = _joined(self._matches, Matches(tuple(lines), count))
+
+    def _restore(self, matches: Matches) -> None:
+        self._matches = _joined(matches, self._matches)
+        if self.terminal.running:
+            self._outbox.post(self._matched)
+
+    async def _post_matches(self) -> None:
+        with Sleeper(self.terminal.changed, self.terminal.printed) as sleeper:
+            while self.terminal.running:
+                await self._search()
+                delay = self._next_match_at - monotonic() if self._matches.count else None
+                if delay is not None and delay <= 0 and self.terminal.running:
+                    self._outbox.post(self._matched)
+                    delay = None
+                await asyncio.sleep(_MATCH_POLL)
+                await sleeper.sleep(delay)
+
+
+def _joined(first: Matches, second: Matches) -> Matches:
+    lines = tuple(dict.fromkeys(first.lines + second.lines))
+    return Matches(lines[:_MATCH_LINES], first.count + second.count)

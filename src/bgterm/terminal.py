@@ -1,0 +1,233 @@
+"""One command's life: starting, running, ended, and at last empty of processes."""
+
+import asyncio
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from time import monotonic
+
+from bgterm import keys
+from bgterm.caller import Role
+from bgterm.lookout import Lookout, Question
+from bgterm.output.capture import Output
+from bgterm.output.masking import Masker
+from bgterm.output.text import plain
+from bgterm.process.job import Job, Launch, Port, Process, Reading, Spawner, StartError, Status, StopReport
+from bgterm.pulse import Pulse
+from bgterm.results import Asking, Info, State
+
+_TITLE_CHARS = 80
+_KEY_PATIENCE = 0.02
+_ESCAPE_PAUSE = 0.06
+
+
+class Terminal:
+    def __init__(
+        self,
+        id: str,
+        command: str,
+        title: str,
+        launch: Launch,
+        spawner: Spawner,
+        output: Output,
+        masker: Masker,
+    ) -> None:
+        self.id = id
+        self.command = command
+        self.cwd = launch.cwd
+        self.pty = launch.size is not None
+        self.output = output
+        self.state = State.RUNNING
+        self.job: Job | None = None
+        self.hold = False
+        self.empty = False
+        self.output_at = 0.0
+        self.typist: Role | None = None
+        """Who gave it input last."""
+        self.changed = Pulse()
+        """Fires when its state, its question or its processes change; never for output."""
+        self.printed = Pulse()
+        self.typed = Pulse()
+        self._title = title
+        self._masker = masker
+        self._status = Status()
+        self._error: str | None = None
+        self._started_at = monotonic()
+        self._ended_at: float | None = None
+        self._lookout: Lookout | None = None
+        self._announced: Question | None = None
+        self._attendants = 0
+        self._early_replies = b""
+        self._password: bytes | None = None
+        self._typing = asyncio.Lock()
+        self._starting = asyncio.create_task(self._start(spawner, launch))
+
+    @property
+    def running(self) -> bool:
+        return self.state is State.RUNNING
+
+    @property
+    def question(self) -> Question | None:
+        return self._lookout.question if self._lookout else None
+
+    @property
+    def in_use(self) -> bool:
+        return not self.empty or self._attendants > 0
+
+    def info(self) -> Info:
+        def mask(text: str) -> str:
+            # A folder's name need not be valid Unicode, and every host needs it to be.
+            return self._masker.mask(text).encode(errors="replace").decode()
+
+        question = self.question
+        return Info(
+            id=self.id,
+            title=" ".join(plain(mask(self._title)).split())[:_TITLE_CHARS] or "terminal",
+            command=mask(self.command),
+            cwd=mask(self.cwd),
+            pid=self.job.pid if self.job else None,
+            pty=self.pty,
+            state=self.state,
+            exit_code=self._status.code,
+            signal=self._status.signal,
+            error=self._error and mask(self._error),
+            seconds=round((self._ended_at or monotonic()) - self._started_at, 3),
+            prompt=question.prompt if question else None,
+            left_running=self.left_running(),
+            hold=self.hold and self.running,
+            output_bytes=self.output.end,
+            logs=self.output.paths,
+        )
+
+    def left_running(self) -> tuple[Process, ...]:
+        return self.job.processes() if self.job and not self.running and not self.empty else ()
+
+    def ports(self) -> tuple[Port, ...]:
+        return self.job.ports() if self.job and not self.empty else ()
+
+    async def started(self) -> None:
+        """Returns once it runs or has failed to. Cancelling this does not cancel the start."""
+        await asyncio.shield(self._starting)
+
+    def refresh(self) -> None:
+        """Bring the output and the question up to this moment."""
+        if self._lookout and self.running:
+            self._lookout.look()
+        elif self.job and not self.empty:
+            self.job.drain()
+
+    @contextmanager
+    def attended(self) -> Iterator[None]:
+        """While someone waits, prompts are looked for more often and the terminal is not pruned."""
+        self._attendants += 1
+        try:
+            yield
+        finally:
+            self._attendants -= 1
+
+    def send(self, data: bytes, role: Role) -> None:
+        """Type into the PTY. On pipes, the only input is an interrupt."""
+        if not self.job or not self.running:
+            return
+        if not self._lookout:
+            self.job.interrupt()
+            return
+        if role is Role.PERSON:
+            self._guard_password(data)
+        self.typist = role
+        self.job.write(data)
+        self._lookout.on_input()
+        self.typed.fire()
+        self._on_look()
+
+    async def press(self, strokes: Sequence[bytes], role: Role) -> None:
+        """Send strokes apart, as a person would: many programs take one read for one key."""
+        async with self._typing:
+            for index, stroke in enumerate(strokes):
+                if index:
+                    await self._let_program_read(strokes[index - 1])
+                self.send(stroke, role)
+
+    def resize(self, columns: int, rows: int) -> None:
+        if self.job and self.pty and self.running:
+            self.job.drain()
+            self.output.resize(columns, rows)
+            self.job.resize(columns, rows)
+
+    async def stop(self, grace: float) -> StopReport:
+        with self.attended():
+            await self.started()
+            return await self.job.stop(grace) if self.job and not self.empty else StopReport()
+
+    def on_output(self, stream: int, data: memoryview) -> None:
+        if replies := self.output.append(stream, data):
+            if self.job:
+                self.job.write(replies)
+            else:
+                self._early_replies += replies
+        self.output_at = monotonic()
+        if self._lookout:
+            self._lookout.on_output()
+        self.printed.fire()
+
+    def on_end(self, status: Status, left: tuple[Process, ...]) -> None:
+        self._status = status
+        if status.code is None and status.signal is None and not self._error:
+            self._error = "its keeper process was killed"
+        self.state = State.KILLED if status.stopped else State.DONE if status.code == 0 else State.FAILED
+        self._ended_at = monotonic()
+        if self._lookout:
+            self._lookout.close()
+        self.changed.fire()
+
+    def on_empty(self) -> None:
+        self.empty = True
+        self.output.finish()
+        self.changed.fire()
+
+    async def _start(self, spawner: Spawner, launch: Launch) -> None:
+        try:
+            self.job = await spawner.spawn(launch, self)
+        except StartError as error:
+            self._error = str(error)
+            self.on_end(Status(), ())
+            self.on_empty()
+            return
+        if self.pty and self.running:
+            if self._early_replies:
+                self.job.write(self._early_replies)
+            self._lookout = Lookout(self.job, self.output, lambda: self._attendants > 0, self._on_look)
+        self.changed.fire()
+
+    def _on_look(self) -> None:
+        if self.question is not self._announced:
+            self._announced = self.question
+            self.changed.fire()
+
+    def _guard_password(self, data: bytes) -> None:
+        """Mask what a person types at a password prompt, in case the program prints it."""
+        if self._password is None:
+            self.refresh()
+            if not self.question or self.question.prompt.kind is not Asking.PASSWORD:
+                return
+            self._password = b""
+        typed, *rest = re.split(rb"[\r\n\x03\x04]", self._password + data, maxsplit=1)
+        self._password = None if rest else typed
+        if rest:
+            word = ""
+            for character in re.sub(r"\x1b\[20[01]~", "", typed.decode(errors="replace")):
+                word = word[:-1] if character in "\x7f\b" else "" if character == "\x15" else word + character
+            self._masker.add("PASSWORD", word)
+
+    async def _let_program_read(self, previous: bytes) -> None:
+        if not self.job or not self._lookout:
+            return
+        if previous == keys.ESCAPE:
+            # Or it would join the next key as Alt.
+            await asyncio.sleep(_ESCAPE_PAUSE)
+        deadline = monotonic() + _KEY_PATIENCE
+        while self.running and monotonic() < deadline:
+            state = self.job.input_state()
+            if state.canonical or state.reading in (Reading.BLOCKED, Reading.POLLING):
+                return
+            await asyncio.sleep(0.001)
