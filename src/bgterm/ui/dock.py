@@ -15,7 +15,7 @@ _HINT = Span("/ps to view", "dim")
 
 
 def active_work(running: Sequence[tuple[Info, str]]) -> Lines:
-    """`running` pairs each terminal with its latest line. Those that ask come first if some must be left out."""
+    """`running` pairs each terminal with its latest line. If some are left out, those that ask are not."""
     if not running:
         return ()
     shown = running if len(running) <= ROWS else sorted(running, key=lambda pair: not pair[0].prompt)[:ROWS]

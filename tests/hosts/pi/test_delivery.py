@@ -1,6 +1,5 @@
 """Each ending reaches the model once, judged by what the provider was sent."""
 
-import json
 import threading
 
 import pytest
@@ -237,8 +236,9 @@ def test_compaction_loses_no_result_and_reminds_once_of_what_runs(pi):
             return next(steps, say("ok"))
         if not ended.is_set():
             ended.set()
+            eventually(lambda: docks(rpc) and "2 running" in docks(rpc)[-1][0])
             release(host, "a")
-            eventually(lambda: "job a" not in json.dumps(ui_requests(rpc, "setWidget")[-1]))
+            eventually(lambda: "1 running" in docks(rpc)[-1][0])
         return say("summary")
 
     host = pi(*[script] * 12, settings={"compaction": {"keepRecentTokens": 10}})
