@@ -11,7 +11,7 @@ from . import folder, wire
 from .alarm import Alarm
 from .launch import LaunchError, launch
 from .sweep import Sweep
-from .tree import MARKER, Census, Rules, Tree
+from .tree import MARKER, Census, Rules, Tree, signal_or_pass
 
 assert sys.platform != "win32"
 
@@ -19,6 +19,7 @@ _LINGER = 0.25
 """How long after the shell a descendant may take to finish, as `tee` in `> >(tee log)` does."""
 
 _SHORTEST_WATCH, _LONGEST_WATCH = 0.01, 3.0
+_CATCH_PAUSE, _CATCH_TRIES = 0.0005, 200
 _NOBODY = Census([], [])
 
 
@@ -39,7 +40,6 @@ class Keeper:
         self._changed = time.monotonic()
         """When the shell started, and then when it ended."""
         self._sweep: Sweep | None = None
-        self._stop_requested = False
         self._stopped = False
         self._told = False
 
@@ -81,7 +81,6 @@ class Keeper:
                 self._report(census, last=True)
                 break
             if self._sweep:
-                self._stopped = self._stopped or (self._stop_requested and not self._reap_shell())
                 if (pause := self._sweep.step(census)) is not None:
                     continue
                 self._report(census)
@@ -101,7 +100,7 @@ class Keeper:
     def _obey(self) -> None:
         while message := wire.take(self._received):
             if message[0] == wire.STOP:
-                self._stop_requested = True
+                self._stopped = self._stopped or (not self._sweep and self._catch_shell())
                 self._begin_stop(message[1])
             else:
                 self._interrupt()
@@ -113,21 +112,15 @@ class Keeper:
     def _interrupt(self) -> None:
         # The group's id is ours for as long as the unreaped shell, or a member, holds it.
         if self._status is None or any(entry.group == self._shell for entry in self._tree.census().own):
-            try:  # noqa: SIM105
-                os.killpg(self._shell, signal.SIGINT)
-            except OSError:
-                pass
+            signal_or_pass(-self._shell, signal.SIGINT)
 
     def _look(self) -> Census:
         childless = self._reap_all()
         if self._rules.table.adopts and (childless or (self._status is None and not self._sweep)):
             return _NOBODY
         census = self._tree.census()
-        if self._rules.table.adopts:
-            return census
-        # Zombies are for the system to reap, and a process can fork and end between a listing and a look.
-        census = census if census.living else self._tree.census()
-        return Census(census.living, census.spared)
+        # A process can fork and end between a listing and a look, and only a subreaper sees its zombie.
+        return census if census.own or self._rules.table.adopts else self._tree.census()
 
     def _reap_all(self) -> bool:
         """Returns whether no child is left."""
@@ -138,10 +131,22 @@ class Keeper:
             return True
         return False
 
-    def _reap_shell(self) -> bool:
-        if self._status is None:
-            self._note(*os.waitpid(self._shell, os.WNOHANG))
-        return self._status is not None
+    def _catch_shell(self) -> bool:
+        """Whether the stop comes in time. A shell that is already exiting takes a signal all the same,
+        so suspend it: it then either stops, until the sweep's SIGTERM and SIGCONT, or ends.
+        """
+        if self._status is not None:
+            return False
+        signal_or_pass(self._shell, signal.SIGSTOP)
+        for _ in range(_CATCH_TRIES):
+            pid, status = os.waitpid(self._shell, os.WNOHANG | os.WUNTRACED)
+            if pid and os.WIFSTOPPED(status):
+                break
+            if pid:
+                self._note(pid, status)
+                return False
+            time.sleep(_CATCH_PAUSE)
+        return True
 
     def _note(self, pid: int, status: int) -> None:
         if pid == self._shell and self._status is None:

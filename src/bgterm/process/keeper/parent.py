@@ -14,7 +14,7 @@ from .alarm import CAUGHT, Alarm, reset_signals
 from .keeper import Keeper
 from .sweep import LOST_GRACE, Sweep
 from .table import Table
-from .tree import Census, Rules, Tree
+from .tree import Rules, Tree
 
 assert sys.platform != "win32"
 
@@ -145,11 +145,9 @@ class Parent:
         others = {pid: listing[pid] for pid in self._channels if pid in listing}
         tree = Tree(self._rules, keeper, others, heir=os.getpid())
         sweep = Sweep(tree, min(self._rules.grace, LOST_GRACE))
-        lost = []
+        lost: list[int] = []
         while True:
             census = tree.census()
-            if not self._rules.table.adopts:
-                census = Census(census.living, census.spared)
             if not census.own or (pause := sweep.step(census)) is None:
                 return lost
             time.sleep(pause)

@@ -22,7 +22,9 @@ class PsutilTable(Table):
 
     def bystanders(self) -> dict[int, int]:
         # Without stamps, an old listing could name a pid that has since come free.
-        return self.listing(fresh=True)
+        with suppress(*UNREADABLE):
+            return self.listing(fresh=True)
+        return {}
 
     def entry(self, pid: int) -> Entry | None:
         try:
@@ -35,6 +37,8 @@ class PsutilTable(Table):
             return None
 
     def has_terminal(self, pid: int) -> bool:
+        with suppress(AttributeError):  # psutil lists the terminals once, and would miss a newer PTY.
+            sys.modules["psutil._psposix"].get_terminal_map.cache_clear()
         with suppress(*UNREADABLE):
             return psutil.Process(pid).terminal() is not None
         return False

@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 
-from .tree import Census, Tree
+from .tree import Census, Tree, signal_or_pass
 
 assert sys.platform != "win32"
 
@@ -45,20 +45,24 @@ class Sweep:
     def _ask(self, census: Census) -> None:
         first = not self._asked
         pids = {entry.pid for entry in census.living}
-        for entry in census.own:
-            # A later child of a living process may be part of its clean-up. A later orphan slipped past us.
-            if (first or entry.parent not in pids) and (entry.pid, entry.birth) not in self._asked:
-                self._asked.add((entry.pid, entry.birth))
-                self._tree.send(entry, signal.SIGTERM, signal.SIGCONT)
+        # A later child of a living process may be part of its clean-up. A later orphan slipped past us.
+        new = [
+            entry
+            for entry in census.own
+            if (first or entry.parent not in pids) and (entry.pid, entry.birth) not in self._asked
+        ]
+        for entry in new:
+            self._asked.add((entry.pid, entry.birth))
+            self._tree.send(entry, signal.SIGTERM)
+        # Children first: one that is still suspended when its parent ends gets SIGHUP from the kernel.
+        for entry in reversed(new):
+            self._tree.send(entry, signal.SIGCONT)
 
     def _kill(self, census: Census) -> None:
         self.forced = self.forced or bool(census.living)
         # A signal to a group cannot be outrun by forking. An unreaped child keeps the group's id ours.
         groups = {entry.group for entry in census.own if entry.parent == os.getpid()}
-        for group in groups - {entry.group for entry in census.spared} - {os.getpgrp()}:
-            try:  # noqa: SIM105 (contextlib is slow to import)
-                os.killpg(group, signal.SIGKILL)
-            except OSError:
-                pass
+        for group in groups - {entry.group for entry in census.spared} - {0, 1, os.getpgrp()}:
+            signal_or_pass(-group, signal.SIGKILL)
         for entry in census.living:
             self._tree.send(entry, signal.SIGKILL)

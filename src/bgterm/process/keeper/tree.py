@@ -14,10 +14,18 @@ MARKER = "BGTERM_KEEPER"
 """Names the keeper in a job's environment, where orphans do not stay under it."""
 
 _NAME_LENGTH = 15  # Linux keeps no more of a program's name.
+_CRASH_REPORTERS = ("chrome_crashpad", "crashhelper")  # They detach from the browser that they serve.
 _NOT_FOR_A_PERSON = (
     *("headless", "remote-debugging", "enable-automation", "marionette", "juggler", "batch"),
-    "type=",  # A browser's helper process shares the fate of its browser.
+    *("type=", "contentproc"),  # A browser's helper process shares the fate of its browser.
 )
+
+
+def signal_or_pass(pid: int, number: int) -> None:
+    try:  # noqa: SIM105 (contextlib is slow to import)
+        os.kill(pid, number)
+    except OSError:
+        pass  # It has ended, or it runs as another user and will be named as a survivor.
 
 
 class Rules:
@@ -42,7 +50,7 @@ class Census:
 
     def __init__(self, own: list[Entry], spared: list[Entry]) -> None:
         self.own = own
-        """With zombies: one that we have yet to reap may have left a child that we have yet to see."""
+        """With the zombies that are ours to reap: each may have left a child that we have yet to see."""
         self.living = [entry for entry in own if entry.state != ZOMBIE]
         self.spared = spared
         """The person's programs, with their descendants."""
@@ -67,6 +75,7 @@ class Tree:
         self._judged = dict(bystanders)
         self._settled: Mapping[int, int] | None = None
         self._births: dict[int, int] = {}
+        self._personal: set[int] = set()
 
     def census(self, *, fresh: bool = True) -> Census:
         self._discover(self._table.listing(fresh=fresh))
@@ -79,20 +88,17 @@ class Tree:
                 del self._births[pid]
                 self._judged.pop(pid, None)
         spared = self._spared(entries)
+        living = [entry for entry in entries if entry.state != ZOMBIE]
         return Census(
-            [entry for entry in entries if entry.pid not in spared],
-            [entry for entry in entries if entry.pid in spared and entry.state != ZOMBIE],
+            [entry for entry in (entries if self._table.adopts else living) if entry.pid not in spared],
+            [entry for entry in living if entry.pid in spared],
         )
 
-    def send(self, entry: Entry, *signals: int) -> None:
+    def send(self, entry: Entry, number: int) -> None:
         """Signal a process, unless its pid has passed to another."""
         now = self._table.entry(entry.pid)
         if now and now.birth == entry.birth:
-            try:
-                for number in signals:
-                    os.kill(entry.pid, number)
-            except OSError:
-                pass  # It has ended, or it runs as another user and will be named as a survivor.
+            signal_or_pass(entry.pid, number)
 
     def _discover(self, listing: Mapping[int, int]) -> None:
         if listing is self._settled:
@@ -147,10 +153,15 @@ class Tree:
         return pid == 1 or (ancestor is not None and ancestor.parent == pid)
 
     def _spared(self, entries: list[Entry]) -> set[int]:
-        spared: set[int] = set()
+        # Once spared, always: a program's child may lose its parent, or leave its session.
+        spared = self._personal = self._personal & self._births.keys()
         for entry in entries:
+            if entry.pid in spared:
+                continue
             if entry.parent in spared or entry.session in spared or self._is_personal(entry):
                 spared.add(entry.pid)
+        if spared:
+            spared.update(entry.pid for entry in entries if entry.name.startswith(_CRASH_REPORTERS))
         return spared
 
     def _is_personal(self, entry: Entry) -> bool:
@@ -161,6 +172,8 @@ class Tree:
         if self.rules.spare.isdisjoint((name[:_NAME_LENGTH], *name.replace(":", " ").split())):
             return False
         words = self._table.command_line(entry.pid).split()
+        if not words:
+            return False  # It is exiting.
         # A tmux or screen server keeps the arguments of the command that it was asked to run.
         if not name.startswith(("tmux", "screen")) and any(
             word.startswith("-") and word.lstrip("-").startswith(_NOT_FOR_A_PERSON) for word in words

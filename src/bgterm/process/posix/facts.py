@@ -13,6 +13,9 @@ class Facts(Protocol):
     def reading(self, foreground: Sequence[Entry]) -> Reading:
         """How the foreground group stands to the PTY, which holds no unread input."""
 
+    def waits_for_child(self, process: Entry) -> bool:
+        """False unless the system says so."""
+
     def working(self, processes: Sequence[Entry]) -> bool: ...
 
     def ports(self, processes: Sequence[Entry]) -> set[Port]: ...

@@ -90,7 +90,8 @@ class PosixJob:
     async def start(self, message: bytes) -> None:
         with suppress(ConnectionError):  # Reading the channel will give the reason.
             await self._loop.sock_sendall(self._channel, message)
-        self._loop.add_reader(self._channel, self._on_readable)
+        if not self._closed:
+            self._loop.add_reader(self._channel, self._on_readable)
         if reason := await self._started:
             raise StartError(reason)
 
@@ -98,6 +99,7 @@ class PosixJob:
         """Let go of everything. The keeper stops whatever still runs."""
         self._closed = True
         self._tree = None
+        self._answer_start("the session is closed")
         self._resources.close()
 
     def write(self, data: bytes) -> None:
@@ -127,10 +129,18 @@ class PosixJob:
         processes = self._living()
         group = pty.foreground() if pty else self.pid
         foreground = [entry for entry in processes if entry.group == group]
-        awake = [entry for entry in foreground if entry.state != STOPPED]
-        reading = Reading.BUSY if unread else self._facts.reading(awake)
-        if reading in (Reading.BUSY, Reading.UNKNOWN) and _is_suspended(processes, foreground, reading):
+        stopped = any(entry.state == STOPPED for entry in processes)
+        reading = Reading.BUSY
+        if pty and (stopped or not unread):
+            reading = self._facts.reading([entry for entry in foreground if entry.state != STOPPED])
+        if (
+            stopped
+            and reading in (Reading.BUSY, Reading.UNKNOWN)
+            and self._is_suspended(processes, foreground)
+        ):
             reading = Reading.SUSPENDED
+        elif unread:
+            reading = Reading.BUSY
         modes = pty.modes() if pty else Modes()
         return InputState(reading, modes.canonical, modes.echo, self._facts.working(processes))
 
@@ -144,12 +154,24 @@ class PosixJob:
         return self._facts.usage(self._living())
 
     async def stop(self, grace: float) -> StopReport:
-        if self._closed:
+        if not self._started.done():
+            await asyncio.wait([self._started], timeout=self._rules.patience)
+        if not self._tree:
             return self._last_report
         stopping = self._stopping = self._stopping or self._loop.create_future()
         self._send(wire.STOP, grace)
         await asyncio.wait([stopping], timeout=grace + self._rules.patience + _KEEPER_SLACK)
         return stopping.result() if stopping.done() else StopReport(survivors=self.processes())
+
+    def _is_suspended(self, processes: Sequence[Entry], foreground: Sequence[Entry]) -> bool:
+        """`timeout` moves its command to the background, where a read stops it, so follow waits too."""
+        awaited = {entry.pid for entry in foreground if self._facts.waits_for_child(entry)}
+        for entry in processes:
+            if entry.parent in awaited:
+                awaited.add(entry.pid)
+        return any(
+            entry.state == STOPPED and (entry in foreground or entry.pid in awaited) for entry in processes
+        )
 
     def _living(self) -> list[Entry]:
         try:
@@ -255,17 +277,3 @@ def _status(wait_status: int, stopped: bool, spared: tuple[Process, ...]) -> Sta
     except ValueError:
         name = f"SIG{-code}"
     return Status(signal=name, stopped=stopped, spared=spared)
-
-
-def _is_suspended(processes: Sequence[Entry], foreground: Sequence[Entry], reading: Reading) -> bool:
-    """Whether the foreground, or something that it waits for, is stopped.
-
-    `timeout` moves its command to the background, where a read stops it. But a shell whose job was
-    suspended may be back at its prompt, so a stopped child counts only if the parent is known not to read.
-    """
-    held = {entry.pid for entry in foreground}
-    if reading is Reading.BUSY:
-        for entry in processes:
-            if entry.parent in held:
-                held.add(entry.pid)
-    return any(entry.state == STOPPED and entry.pid in held for entry in processes)

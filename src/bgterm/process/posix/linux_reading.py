@@ -26,6 +26,8 @@ class Call(Enum):
     EPOLL2 = auto()
     ACCEPT = auto()
     RING = auto()
+    WAIT = auto()
+    RESTART = auto()
 
 
 # The call, then its numbers on x86_64 and on the architectures that share the generic table.
@@ -38,6 +40,8 @@ _NUMBERS = (
     (Call.EPOLL2, (441,), (441,)),
     (Call.ACCEPT, (43, 288), (202, 242)),
     (Call.RING, (426,), (426,)),  # io_uring_enter
+    (Call.WAIT, (61, 247), (260, 95)),
+    (Call.RESTART, (219,), (128,)),
 )
 _CALLS = {
     "x86_64": {number: call for call, numbers, _ in _NUMBERS for number in numbers},
@@ -66,6 +70,12 @@ def open_files(pid: int) -> list[str]:
     with suppress(OSError):
         return [_target(pid, int(name)) for name in os.listdir(f"/proc/{pid}/fd")]
     return []
+
+
+def waits_for_child(pid: int) -> bool:
+    with suppress(OSError):
+        return (sleep := _sleep(pid, str(pid))) is not None and sleep[0] is Call.WAIT
+    return False
 
 
 def _target(pid: int, descriptor: int) -> str:
@@ -104,7 +114,7 @@ class Readers:
         serves = asks = False
         for thread in threads(entry.pid):
             try:
-                if not (sleep := _sleep(entry.pid, thread)):
+                if not (sleep := _sleep(entry.pid, thread)) or sleep[0] is Call.WAIT:
                     continue
                 call, arguments = sleep
                 verdict = self._of_call(entry.pid, call, arguments)
@@ -160,12 +170,13 @@ class Readers:
 
 
 def _sleep(pid: int, thread: str) -> tuple[Call, list[int]] | None:
-    """The call in which a thread sleeps, if it is one that can wait for a descriptor."""
-    assert _CALLS
+    """The call in which a thread sleeps, if it is one of ours."""
     number, *arguments = _read_at(f"/proc/{pid}/task/{thread}/syscall", 0, 256).split() or [b""]
-    if not number.isdigit():
+    if not _CALLS or not number.isdigit():
         return None
     call = _CALLS.get(int(number))
+    if call is Call.RESTART:  # After a suspension. The arguments are still those of the first call.
+        call = Call.POLL if b"poll" in read(f"/proc/{pid}/task/{thread}/wchan") else None
     return (call, [int(argument, 16) for argument in arguments]) if call else None
 
 
