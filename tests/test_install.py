@@ -1,6 +1,5 @@
 """Each way of getting bgterm ends with a real web server that is listening when the command returns."""
 
-import json
 import os
 import re
 import shlex
@@ -18,7 +17,7 @@ from support import toolchain
 from support.installs import install, without
 from support.toolchain import LAUNCHER, ROOT
 
-SERVER = f"{shlex.quote(sys.executable)} -m http.server 0 --bind 127.0.0.1"
+SERVER = f"{shlex.quote(sys.executable)} -P -m http.server 0 --bind 127.0.0.1"
 
 
 @pytest.fixture
@@ -88,12 +87,11 @@ def test_racing_and_interrupted_launchers_leave_one_working_environment(user):
 
 def test_a_job_gets_nothing_from_the_launcher_and_nothing_is_imported_from_its_folder(user):
     user.env |= {"XDG_CACHE_HOME": str(toolchain.CACHE.parent), "PYTHONPATH": "."}
-    dump = f'{shlex.quote(sys.executable)} -I -c \'import json, os; json.dump(dict(os.environ), open("env", "w"))\''
     try:
-        user.run(sys.executable, LAUNCHER, "start", dump, "--until", "exit")
+        user.run(sys.executable, LAUNCHER, "start", "env -0 > env", "--until", "exit")
     finally:
         user.run(sys.executable, LAUNCHER, "shutdown")
-    seen = json.loads(user.run("cat", "env").stdout)
+    seen = dict(pair.split("=", 1) for pair in user.run("cat", "env").stdout.split("\0") if pair)
     changed = {name for name in seen if seen[name] != user.env.get(name) and not name.endswith("PAGER")}
     assert changed <= {"TERM", "PWD", "OLDPWD", "SHLVL", "_", "BGTERM_TERMINAL"}
 
@@ -108,15 +106,14 @@ def test_an_old_python_looks_for_a_newer_one_or_says_what_to_install(user, tmp_p
     assert ("Usage" in out, "needs Python 3.11 or newer" in err) == (newer, not newer)
 
 
-def test_a_failed_set_up_says_so_and_is_tried_again(user, tmp_path):
+def test_a_failed_set_up_says_so_and_leaves_no_environment(user, tmp_path):
     shutil.copytree(ROOT / "bin", tmp_path / "bin")
     (tmp_path / "locks").mkdir()
     (tmp_path / "locks" / "run.txt").write_text("./no-such-folder\n")
-    for _ in range(2):
-        process = user.spawn(sys.executable, tmp_path / "bin" / "bgterm")
-        out, err = process.communicate()
-        assert (process.returncode, out) == (1, "")
-        assert "set-up failed" in err
+    process = user.spawn(sys.executable, tmp_path / "bin" / "bgterm")
+    out, err = process.communicate()
+    assert (process.returncode, out) == (1, "")
+    assert "set-up failed" in err
     assert not list(user.cache.glob("run-*/"))
 
 

@@ -91,7 +91,8 @@ def _output_card(
 
 
 def _card(header: tuple[Span, ...], lines: Iterable[str], newest: bool = False) -> Card:
-    body = tuple(plain(line.expandtabs()) for line in lines)
+    spaced = (line.expandtabs() for line in lines)
+    body = tuple(" " * (len(line) - len(line.lstrip(" "))) + plain(line) for line in spaced)
     first = max(len(body) - PREVIEW_LINES, 0) if newest else 0
     return Card(header, body, (first, first + PREVIEW_LINES))
 

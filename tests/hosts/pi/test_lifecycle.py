@@ -15,7 +15,6 @@ from support.pijobs import (
     notices,
     run,
     start,
-    wait_all_ended,
     written_pid,
 )
 
@@ -52,7 +51,7 @@ def test_the_end_of_a_session_stops_everything_and_removes_the_logs(pi, ending):
     rpc = host.rpc()
     run(rpc)
     pid = written_pid(host)
-    assert logs(host)
+    assert logs(host) and eventually(lambda: docks(rpc))
     ENDINGS[ending](rpc)
     assert gone(pid) and not logs(host)
     if ending != "quit":
@@ -95,8 +94,10 @@ def test_when_the_engine_dies_the_model_is_told_once_and_ids_go_on(pi, number):
     rpc = host.rpc()
     run(rpc)
     pid = written_pid(host)
+    eventually(lambda: docks(rpc))
     engine_of(rpc.process.pid).send_signal(number)
     rpc.wait_event("agent_settled")
+    assert None in docks(rpc)
     run(rpc)
     last = host.model.requests[-1]
     (notice,) = notices(last)
@@ -114,7 +115,6 @@ def test_an_engine_that_dies_in_a_call_or_a_hold_blocks_nothing(pi):
     rpc.wait_event("turn_end", lambda event: not event["toolResults"])
     engine_of(rpc.process.pid).kill()
     rpc.wait_event("agent_settled")
-    wait_all_ended(rpc)
     told = notices(host.model.requests[-1])
     assert [sum(id in text for text in told) for id in ("term-1", "term-2")] == [1, 1]
 

@@ -6,11 +6,11 @@ import pytest
 from support.pihost import call, calls, say
 from support.pijobs import DOCK, release, start
 
-HOSTILE = r"\033]0;owned\007\033[41m\033[2J漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字\t👩‍👩‍👧\302\233 # **end**"
+HOSTILE = r"\033]0;owned\007\033[41m\033[2J" + "漢字" * 21 + "\t👩‍👩‍👧" + r"\302\233 # **end**"
 
 
 def twelve_lines(tool, **arguments):
-    command = "until [ -e a ]; do sleep 0.02; done; seq -f 'row-%02g **' 12; exit 1"
+    command = "until [ -e a ]; do sleep 0.02; done; seq -f '  row-%02g **' 12; exit 1"
     return call(tool, command=command, title="build", **arguments)
 
 
@@ -40,7 +40,7 @@ def test_a_result_card_previews_eight_lines_and_expands(pi, tools, job, header, 
     assert hidden not in screen and "program-output" not in screen
     tui.keys("C-q")
     screen = tui.wait_text(hidden)
-    assert header in screen and "row-01 **" in screen and "row-12 **" in screen
+    assert header in screen and "\n   row-01 **" in screen and "row-12 **" in screen
 
 
 def test_a_tool_card_is_compact_and_expands(pi):

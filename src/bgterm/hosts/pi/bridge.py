@@ -108,8 +108,9 @@ class Bridge:
                     )
                 else:
                     self.publish("dock", dock.count_line(len(running)))
-                await asyncio.sleep(_DOCK_PAUSE)
                 await sleeper.sleep(_DOCK_TICK - _DOCK_PAUSE if ticks else None)
+                # A quick command does not flash by, and an ending gets to the model first.
+                await asyncio.sleep(_DOCK_PAUSE)
 
     async def _call(self, exchange: Exchange) -> object:
         asked = exchange.body(_Call)
