@@ -4,7 +4,8 @@ import fcntl
 import os
 import sys
 
-assert sys.platform != "win32"
+if sys.platform == "win32":
+    raise ImportError("POSIX only")
 
 _PREFIX = "bgterm-"
 _DIGITS = 16

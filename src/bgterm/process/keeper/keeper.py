@@ -13,7 +13,8 @@ from .launch import LaunchError, launch
 from .sweep import Sweep
 from .tree import MARKER, Census, Rules, Tree, signal_or_pass
 
-assert sys.platform != "win32"
+if sys.platform == "win32":
+    raise ImportError("POSIX only")
 
 _LINGER = 0.25
 """How long after the shell a descendant may take to finish, as `tee` in `> >(tee log)` does."""

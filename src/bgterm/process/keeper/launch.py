@@ -8,7 +8,8 @@ import termios
 
 from . import wire
 
-assert sys.platform != "win32"
+if sys.platform == "win32":
+    raise ImportError("POSIX only")
 
 
 class LaunchError(Exception):

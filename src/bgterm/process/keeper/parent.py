@@ -16,7 +16,8 @@ from .sweep import LOST_GRACE, Sweep
 from .table import Table
 from .tree import Rules, Tree
 
-assert sys.platform != "win32"
+if sys.platform == "win32":
+    raise ImportError("POSIX only")
 
 _DESCRIPTORS = 4  # The keeper's channel, then the job's stdin, stdout and stderr.
 _INT_SIZE = 4

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
 import time
 
 from .table import ASLEEP, ZOMBIE, Entry, Table
+
+if sys.platform == "win32":
+    raise ImportError("POSIX only")
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36

@@ -8,7 +8,8 @@ import psutil
 
 from .table import ASLEEP, RUNNING, STOPPED, ZOMBIE, Entry, Table
 
-assert sys.platform != "win32"
+if sys.platform == "win32":
+    raise ImportError("POSIX only")
 
 UNREADABLE = (psutil.Error, OSError)
 _STATES = {psutil.STATUS_RUNNING: RUNNING, psutil.STATUS_STOPPED: STOPPED, psutil.STATUS_ZOMBIE: ZOMBIE}

@@ -9,7 +9,8 @@ import time
 
 from .tree import Census, Tree, signal_or_pass
 
-assert sys.platform != "win32"
+if sys.platform == "win32":
+    raise ImportError("POSIX only")
 
 LOST_GRACE = 0.5
 """For the processes of a killed keeper, whose ending cannot be reported until they are gone."""

@@ -9,7 +9,8 @@ from contextlib import suppress
 
 from bgterm.process.job import Listener
 
-assert sys.platform != "win32"
+if sys.platform == "win32":
+    raise ImportError("POSIX only")
 
 _BUFFER = 1 << 20
 _PTY_TURN = 1 << 16

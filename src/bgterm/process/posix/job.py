@@ -28,7 +28,8 @@ from bgterm.process.posix.capture import Buffer, Capture
 from bgterm.process.posix.facts import Facts
 from bgterm.process.posix.pty import Modes, Pty
 
-assert sys.platform != "win32"
+if sys.platform == "win32":
+    raise ImportError("POSIX only")
 
 Names = Iterable[tuple[int, str]]
 

@@ -12,7 +12,8 @@ from bgterm.process.keeper.table import RUNNING, Entry
 from bgterm.process.posix.linux_reading import Readers, open_files, threads, waits_for_child
 from bgterm.process.posix.pty import Pty
 
-assert sys.platform != "win32"
+if sys.platform == "win32":
+    raise ImportError("POSIX only")
 
 _AF_NETLINK, _SOCK_DIAG, _BY_FAMILY, _DUMP, _LISTEN = 16, 4, 20, 0x301, 1 << 10
 _HEADER = struct.Struct("=IH10x")  # nlmsghdr

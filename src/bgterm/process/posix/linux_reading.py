@@ -14,7 +14,8 @@ from bgterm.process.keeper.proc_table import read
 from bgterm.process.keeper.table import Entry
 from bgterm.process.posix.pty import Modes
 
-assert sys.platform != "win32"
+if sys.platform == "win32":
+    raise ImportError("POSIX only")
 
 
 class Call(Enum):

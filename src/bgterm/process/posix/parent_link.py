@@ -12,7 +12,8 @@ from contextlib import suppress
 from bgterm.process import keeper
 from bgterm.process.keeper.tree import Rules
 
-assert sys.platform != "win32"
+if sys.platform == "win32":
+    raise ImportError("POSIX only")
 
 _BOOT = "import sys; sys.path.append(sys.argv[1]); from keeper.parent import main; main(sys.argv[2:])"
 _FULL_PAUSE = 0.005

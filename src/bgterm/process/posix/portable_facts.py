@@ -11,7 +11,8 @@ from bgterm.process.job import Port, Reading, Usage
 from bgterm.process.keeper.psutil_table import UNREADABLE
 from bgterm.process.keeper.table import RUNNING, Entry
 
-assert sys.platform != "win32"
+if sys.platform == "win32":
+    raise ImportError("POSIX only")
 
 _IDLE_CPU_SHARE = 0.2
 

@@ -12,7 +12,8 @@ from typing import Any
 
 from msgspec import Struct
 
-assert sys.platform != "win32"
+if sys.platform == "win32":
+    raise ImportError("POSIX only")
 
 _LINE = (4096 if sys.platform == "linux" else 1024) - 64
 """In canonical mode the kernel drops what goes beyond a line of about this length."""

@@ -20,7 +20,8 @@ from bgterm.process.posix.parent_link import ParentLink
 from bgterm.process.posix.pty import Pty
 from bgterm.settings import Settings
 
-assert sys.platform != "win32"
+if sys.platform == "win32":
+    raise ImportError("POSIX only")
 
 _ATTEMPTS = 3
 _RESTART_GAP = 1.0
