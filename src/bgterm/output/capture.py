@@ -3,6 +3,8 @@
 import contextlib
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from bgterm.output.digest import digest as make_digest
 from bgterm.output.digest import left_out
 from bgterm.output.log import Disk, Log, Store
@@ -19,8 +21,9 @@ from bgterm.output.views import Budget, Cut, Excerpt, Form, Glance, Line, Modes,
 from bgterm.output.watch import Watch
 from bgterm.settings import MIB, Settings
 
-_EFFORT = 16 * MIB
+_EFFORT = 8 * MIB
 """The most that is rendered for one answer, when frames or repeats keep it from filling."""
+_FOR_MARKS = Budget(2 * MARK_BYTES, 2)
 _PAGE_CURSORS = 4096
 _LATEST_BYTES = 1024
 
@@ -37,8 +40,8 @@ class Output:
         self._screen = Screen(self._log, size, masker)
         self._watched: list[Screen] = []
         self._scanner = Scanner(size, self._screen.caret_at, self._log.switch_screen) if size else None
-        self._pages: dict[int, bool] = {}
-        """The cursors that go on with pages, and whether each is inside a giant line."""
+        self._pages: dict[int, int | None] = {}
+        """The cursors that go on with pages, each with the stream whose giant line it is inside."""
         self._finished = False
 
     def append(self, stream: int, data: memoryview) -> bytes:
@@ -97,36 +100,43 @@ class Output:
             return Excerpt(Form.WHOLE, (), source.end)
         if cursor in self._pages:
             return await self._page(source, cursor, budget)
-        screen = self._full_screen(budget) if self.modes.alternate_screen else None
-        if screen:
-            budget = less(budget, cost(screen.parts))
-            budget = digest = Budget(min(budget.bytes, digest.bytes), min(budget.lines, digest.lines))
-        highlighted = () if screen else self._menu_choice(cursor)
+        if not self.modes.alternate_screen:
+            highlighted = self._menu_choice(cursor)
+            form, parts = await self._whole_or_digest(source, cursor, budget, digest, succeeded)
+            return Excerpt(form, parts, source.end, highlighted=highlighted)
+        screen = self._full_screen(less(budget, _FOR_MARKS))
+        source.end = self._log.stretch(source.end - 1)[0]
+        if cursor >= source.end:
+            return screen
+        left = less(budget, cost(screen.parts))
+        left = Budget(min(left.bytes, digest.bytes), min(left.lines, digest.lines))
+        _, before = await self._whole_or_digest(source, cursor, left, left, succeeded)
+        return replace(screen, before=before)
+
+    async def _whole_or_digest(
+        self, source: Source, cursor: int, budget: Budget, digest: Budget, succeeded: bool
+    ) -> tuple[Form, tuple[Part, ...]]:
         whole = await source.passage(cursor, source.end, budget, effort=_EFFORT)
         if whole.fits and whole.end == source.end:
-            form, parts = Form.WHOLE, whole.parts
-        else:
-            form, parts = Form.DIGEST, await make_digest(source, cursor, digest, succeeded=succeeded)
-            for part in parts:
-                if isinstance(part, Cut):
-                    self._page_from(part.cursor)
-        if screen:
-            return Excerpt(
-                Form.SCREEN, screen.parts, source.end, 0, screen.caret, screen.highlighted, (*parts,)
-            )
-        return Excerpt(form, tuple(parts), source.end, highlighted=highlighted)
+            return Form.WHOLE, tuple(whole.parts)
+        parts = await make_digest(source, cursor, digest, succeeded=succeeded)
+        for part in parts:
+            # A read from the very start stays a digest, since that is how all of the output is asked for.
+            if isinstance(part, Cut) and part.cursor:
+                self._page_from(part.cursor)
+        return Form.DIGEST, tuple(parts)
 
     async def _page(self, source: Source, cursor: int, budget: Budget) -> Excerpt:
         mid_line = self._pages[cursor]
         page = await source.first(cursor, source.end, budget, None, _EFFORT, mid_line=mid_line)
-        if not page.parts and page.end < source.end and page.end - cursor < _EFFORT:
-            page = await source.piece(page.end, budget, mid_line=mid_line and page.end == cursor)
+        if page.end == cursor:
+            page = await source.piece(cursor, budget, mid_line)
         more = source.between(page.end, source.end)
         if more:
             self._page_from(page.end, mid_line=page.mid_line)
         return Excerpt(Form.PAGE, tuple(page.parts), page.end if more else source.end, more)
 
-    def _page_from(self, cursor: int, *, mid_line: bool = False) -> None:
+    def _page_from(self, cursor: int, *, mid_line: int | None = None) -> None:
         self._pages.pop(cursor, None)
         self._pages[cursor] = mid_line
         self._log.pin(cursor)

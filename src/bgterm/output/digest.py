@@ -1,6 +1,6 @@
 """What stands for output that does not fit: its first lines, its first errors and its tail."""
 
-from bgterm.output.causes import find_causes
+from bgterm.output.causes import CauseFinder
 from bgterm.output.passage import Passage, Source
 from bgterm.output.reader import CHUNK
 from bgterm.output.sheet import MARK_BYTES, cost, less
@@ -22,6 +22,7 @@ async def digest(source: Source, start: int, budget: Budget, *, succeeded: bool)
     left = less(budget, cost([Cut(0, 0), *gaps]))
 
     opening = Budget(max(left.bytes // 6, width + 2 * MARK_BYTES), max(left.lines // 8, 2))
+    opening = Budget(min(opening.bytes, left.bytes), min(opening.lines, left.lines))
     passages = [await source.first(start, source.end, opening, width, CHUNK)]
     left = less(left, cost(passages[0].parts))
 
@@ -31,7 +32,7 @@ async def digest(source: Source, start: int, budget: Budget, *, succeeded: bool)
         room = less(less(left, for_tail), _MARK)
         if begin >= end:
             continue
-        if index and room.lines < 3:
+        if room.lines < (3 if index else 1) or room.bytes < (4 if index else 1) * MARK_BYTES:
             break
         passages += await _cause(source, stream, begin, end, room, width)
         left = less(budget, cost([*_assemble(source, passages), Cut(0, 0), *gaps]))
@@ -65,14 +66,17 @@ async def _causes(source: Source, start: int) -> list[tuple[int, int, int]]:
     log, found = source.log, []
     starts, ends = log.offsets(start), log.offsets(source.end)
     for stream in range(len(log.stores)) if source.stream is None else [source.stream]:
-        for first, last in await _causes_in(source, stream, starts[stream], ends[stream]):
-            found.append((log.cursor(stream, first + 1) - 1, log.cursor(stream, last), stream))
-    return sorted(found)[:_MOST_CAUSES]
+        finder = await _search(source, stream, starts[stream], ends[stream])
+        for first, last in finder.ranges():
+            found.append(
+                (not finder.sure, log.cursor(stream, first + 1) - 1, log.cursor(stream, last), stream)
+            )
+    return sorted(cause[1:] for cause in sorted(found)[:_MOST_CAUSES])
 
 
-async def _causes_in(source: Source, stream: int, position: int, end: int) -> list[tuple[int, int]]:
-    found: list[tuple[int, int]] = []
-    while position < end and len(found) < _MOST_CAUSES:
+async def _search(source: Source, stream: int, position: int, end: int) -> CauseFinder:
+    finder = CauseFinder(_MOST_CAUSES)
+    while position < end and not finder.full:
         await source.pacer.breathe()
         _, switch, alternate = source.log.stretch(position)
         if alternate:
@@ -83,15 +87,9 @@ async def _causes_in(source: Source, stream: int, position: int, end: int) -> li
         settled = len(block)
         if len(block) == MIB:
             settled = last_lines(block, 0, MIB - _OVERLAP) or MIB - _OVERLAP
+        finder.search(block, start, settled)
         position = start + settled
-        for first, last in find_causes(block, _MOST_CAUSES) if block else ():
-            if first >= settled:
-                break
-            if found and start + first < found[-1][1]:
-                found[-1] = found[-1][0], max(found[-1][1], start + last)
-            else:
-                found.append((start + first, start + last))
-    return found
+    return finder
 
 
 def _assemble(source: Source, passages: list[Passage]) -> list[Part]:

@@ -3,8 +3,10 @@
 import re
 from collections import deque
 
-_PROMPT = re.compile(rb"(?:[>$#%]|\.\.\.:?|\(\w+\)|\]:|\xe2\x9d\xaf) +\Z")
-_PATIENCE = 64 * 1024
+_ANY_PROMPT = re.compile(rb"(?:[>$#%]|\.\.\.:?|\(\w+\)|\]:|\xe2\x9d\xaf) +")
+_PROMPT = re.compile(_ANY_PROMPT.pattern + rb"\Z")
+_PATIENCE = 2000
+"""After this many lines of output, no more echo is expected."""
 
 
 class Echo:
@@ -13,34 +15,40 @@ class Echo:
     def __init__(self, typed: bytes) -> None:
         self._pending = deque(filter(None, map(_squeeze, typed.splitlines())))
         self._lines = set(self._pending)
-        self._patience = 4 * len(typed) + _PATIENCE if self._pending else 0
+        self._entered = typed.endswith(b"\n")
+        self._patience = _PATIENCE + 4 * typed.count(b"\n") if self._pending else 0
 
     @property
     def expected(self) -> bool:
         return self._patience > 0
 
-    def split(self, line: bytes, *, finished: bool) -> tuple[bytes, int]:
-        """What of a line may be the program's own, and the offset before which a match must begin."""
+    def find(self, line: bytes, *, finished: bool) -> tuple[int, int] | None:
+        """Where the echo is in a line, together with the prompt that a line editor put before it."""
         squeezed = _squeeze(line)
-        if finished:
-            self._patience -= len(line) + 1
+        self._patience -= finished
         if self._pending and squeezed:
-            typed = self._pending[0]
-            if squeezed.endswith(typed) or squeezed.startswith(typed):
+            typed, span = self._pending[0], None
+            if len(self._pending) == 1 and not self._entered and squeezed.startswith(typed):
+                end = _offset(line, len(typed))
+                span = 0, end if line[end:].strip() else len(line)
+            elif squeezed.endswith(typed):
+                start = _offset(line, len(squeezed) - len(typed) + 1) - 1
+                own = line[:start].strip() and not _PROMPT.search(line, max(start - 64, 0), start)
+                span = start if own else 0, len(line)
+            elif not finished and (size := _begun(squeezed, typed)):
+                return _offset(line, len(squeezed) - size), len(line)
+            if span:
                 if finished:
                     self._pending.popleft()
-                if squeezed.startswith(typed):
-                    rest = line[_offset(line, len(typed)) :]
-                    return rest, len(rest.strip()) and len(rest)
-                start = _offset(line, len(squeezed) - len(typed) + 1) - 1
-                return line, 0 if _PROMPT.search(line, 0, start) else start
-            if not finished and (size := _begun(squeezed, typed)):
-                return line, _offset(line, len(squeezed) - size)
+                return span
         # Input typed ahead is echoed twice: by the terminal, and again by the line editor after its prompt.
-        for space in re.finditer(rb" +", line[:200]):
-            if _PROMPT.search(line, 0, space.end()) and _squeeze(line[space.end() :]) in self._lines:
-                return line, 0
-        return line, len(line) + 1
+        for prompt in _ANY_PROMPT.finditer(line, 0, 200):
+            rest = _squeeze(line[prompt.end() :])
+            if rest in self._lines or (
+                rest and not finished and any(x.startswith(rest) for x in self._lines)
+            ):
+                return 0, len(line)
+        return None
 
     def erase(self, row: bytes) -> bytes:
         """A row of a full-screen program without the typed text that it shows."""
@@ -66,5 +74,7 @@ def _offset(line: bytes, count: int) -> int:
 
 def _begun(line: bytes, typed: bytes) -> int:
     """How much of `typed` the line ends with."""
-    starts = range(max(len(line) - len(typed), 0), len(line))
-    return next((len(line) - at for at in starts if line[at] == typed[0] and typed.startswith(line[at:])), 0)
+    at = line.find(typed[:1], max(len(line) - len(typed), 0))
+    while at >= 0 and not typed.startswith(memoryview(line)[at:]):
+        at = line.find(typed[:1], at + 1)
+    return 0 if at < 0 else len(line) - at

@@ -18,7 +18,7 @@ from bgterm.output.text import visible
 
 _FEED = 16 * 1024
 # A repeat with a count of three digits or more, and the 8-bit controls that could disguise one.
-_COSTLY = rb"\x1b[\x00-\x1a\x1c-\x1f\x7f]*\[([\x00-\x1a\x1c-\x1f\x7f0-;]{3,})b|\xc2[\x80-\x9f]"
+_COSTLY = rb"\x1b[\x00-\x1a\x1c-\x1f]*\[([\x00-\x1a\x1c-\x1f0-;]{3,})b|\xc2[\x80-\x9f]"
 _UNFINISHED = re.compile(rb"(?:\x1b(?:\[[0-;]*)?|\xc2)\Z")
 
 Colour = int | tuple[int, int, int] | None
@@ -62,7 +62,7 @@ class Emulator:
         """Draw. With `collect`, return the lines that scrolled off, with wraps rejoined."""
         lines: list[str] = []
         for start in range(0, len(data), _FEED):
-            piece = self._held + data[start : start + _FEED]
+            piece = self._held + data[start : start + _FEED].replace(b"\x7f", b"")
             unfinished = _UNFINISHED.search(piece, max(len(piece) - 64, 0))
             self._held = unfinished[0] if unfinished else b""
             piece = piece[: len(piece) - len(self._held)]
@@ -108,6 +108,11 @@ class Emulator:
             lines[-1] = lines[-1].rstrip() + left[len(left.rstrip()) :]  # The space after a prompt.
         self._unwrapper = TextUnwrapper()
         return lines
+
+    def lines_above(self) -> int:
+        """How many lines end on the rows above the caret."""
+        ended = map(TextUnwrapper().push, self._vt.view()[: self.caret[0]])
+        return sum(line is not None for line in ended)
 
     @property
     def caret(self) -> tuple[int, int]:

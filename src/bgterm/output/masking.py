@@ -10,12 +10,13 @@ from bgterm.output.text import plain, strip
 _SECRET_NAME = re.compile(r"(?:^|_)(?:TOKEN|KEY|APIKEY|PASS)$|SECRET|PASSWORD|PASSWD|PASSPHRASE", re.I)
 _EVERYDAY = re.compile(
     r"[-+]?\d{1,11}(?:\.\d+)*|(?:~|\.\.?)[/\\].*|[a-z]:[/\\].*"
-    r"|disabled|required|optional|password|postgres|localhost|undefined|development|production",
+    r"|(?:en|dis)abled?|required|optional|default|always|public|private|secret|password|example|testing"
+    r"|postgres|localhost|undefined|development|production",
     re.I,
 )
 _PATH = re.compile(r"(?:/[\w.@ -]+)+/?")
 
-_SHORTEST_VALUE = 8
+_SHORTEST_VALUE = 6
 _SHORTEST_PART = 4
 """The least that is masked of a typed password, and of a value that the edge of a text cuts."""
 _TILE = 8

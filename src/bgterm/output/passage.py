@@ -10,7 +10,7 @@ from bgterm.output.log import Log
 from bgterm.output.masking import Masker
 from bgterm.output.reader import CHUNK, LONGEST_LINE, Chunk, Pacer, Reader, join
 from bgterm.output.sheet import MARK_BYTES, Sheet
-from bgterm.output.text import strip
+from bgterm.output.text import continues_character, strip
 from bgterm.output.transcript import CONTEXT, Transcript
 from bgterm.output.views import Binary, Budget, Gap, Part
 
@@ -20,8 +20,8 @@ class Passage(Struct, frozen=True):
     end: int
     parts: list[Part]
     fits: bool = True
-    mid_line: bool = False
-    """It ends inside a line that is too long for one page."""
+    mid_line: int | None = None
+    """The stream in which it ends inside a line that is too long for one page."""
 
 
 class Source:
@@ -38,15 +38,15 @@ class Source:
     def only(self, stream: int) -> "Source":
         return Source(self.log, self.size, self.masker, stream)
 
-    def reader(self, start: int, end: int, *, mid_line: bool = False) -> Reader:
-        return Reader(self.log, start, self.stream, mid_line=mid_line).until(end)
+    def reader(self, start: int, end: int, *, mid_line: int | None = None, overlap: int = 0) -> Reader:
+        return Reader(self.log, start, self.stream, mid_line=mid_line, overlap=overlap).until(end)
 
-    def transcript(self, cursor: int) -> Transcript:
+    def transcript(self, cursor: int, *, changes_only: bool = False) -> Transcript:
         def context() -> bytes:
             chunks = self.reader(max(cursor - CONTEXT, 0), cursor).step()
             return b"".join(chunk.data for chunk in chunks if isinstance(chunk, Chunk))[-2 * CONTEXT :]
 
-        return Transcript(self.size, context)
+        return Transcript(self.size, context, changes_only)
 
     def between(self, start: int, end: int) -> int:
         """How many bytes of this source lie between two cursors."""
@@ -54,8 +54,8 @@ class Source:
             return end - start
         return self.log.offsets(end)[self.stream] - self.log.offsets(start)[self.stream]
 
-    def line_start(self, cursor: int) -> int:
-        """The nearest cursor, at or before this one, that follows the end of a line."""
+    def line_start(self, cursor: int) -> int | None:
+        """The nearest cursor, at or before this one, that follows the end of a line, if one is near."""
         starts = []
         for stream, offset in enumerate(self.log.offsets(cursor)):
             if offset and self.stream in (None, stream):
@@ -64,7 +64,7 @@ class Source:
                     if (after := data.rfind(b"\n") + 1) or len(data) == offset:
                         starts.append(self.log.cursor(stream, offset - len(data) + after))
                         break
-        return max(starts, default=cursor)
+        return max(starts, default=None)
 
     async def passage(
         self,
@@ -74,12 +74,13 @@ class Source:
         width: int | None = None,
         *,
         effort: int | None = None,
-        mid_line: bool = False,
-        unfinished: bool = False,
+        mid_line: int | None = None,
+        unfinished: int | None = None,
     ) -> Passage:
         """Stops early when the budget is passed, or after `effort` bytes.
 
-        A line that does not end by `end` is left out, unless the output ends there or `unfinished` is set.
+        A line that does not end by `end` is left out, unless the output ends there, or its stream is
+        `unfinished`.
         """
         reader, transcript = self.reader(start, end, mid_line=mid_line), self.transcript(start)
         sheet = Sheet(self.masker, budget, width)
@@ -87,8 +88,8 @@ class Source:
         while not (reader.done or sheet.full or (effort and reader.work >= effort)):
             await self.pacer.breathe()
             items = reader.step(size)
-            if reader.done and (unfinished or end >= self.end):
-                items = join([*items, *reader.rest()])
+            if reader.done and (unfinished is not None or end >= self.end):
+                items = join([*items, *reader.rest(None if end >= self.end else unfinished)])
             for item in render(transcript, items):
                 sheet.add(item)
             size = CHUNK // 2
@@ -97,7 +98,14 @@ class Source:
         return Passage(start, end if reader.done else reader.cursor, sheet.parts, not sheet.full)
 
     async def first(
-        self, start: int, end: int, budget: Budget, width: int | None, effort: int, *, mid_line: bool = False
+        self,
+        start: int,
+        end: int,
+        budget: Budget,
+        width: int | None,
+        effort: int,
+        *,
+        mid_line: int | None = None,
     ) -> Passage:
         """The longest passage from `start` that fits. It may be empty."""
         tried = await self.passage(start, end, budget, width, effort=effort, mid_line=mid_line)
@@ -106,7 +114,7 @@ class Source:
         best, low, high = Passage(start, start, []), start, tried.end
         while high - low > _precision(low - start):
             middle = min((low + high) // 2, low + max(low - start, budget.bytes, 1))
-            stop = self.line_start(middle)
+            stop = self.line_start(middle) or start
             if stop > best.end:
                 tried = await self.passage(start, stop, budget, width, mid_line=mid_line)
                 if not tried.fits:
@@ -125,9 +133,10 @@ class Source:
             floor = max(start, end - effort)
         best, low, high = Passage(end, end, []), floor - 1, end
         reach: int | None = max(budget.bytes, 1)
-        while high - low > _precision(end - high):
+        while high - low > (1 if reach else _precision(end - high)):
             middle = max(end - reach, floor) if reach else (low + high) // 2
-            begin = max(self.line_start(middle), start)
+            line_start = self.line_start(middle)
+            begin = max(middle if line_start is None else line_start, start)
             tried = await self.passage(begin, end, budget, width) if begin < best.start else best
             if tried.fits:
                 best, high, reach = tried, max(min(begin, middle), low + 1), reach and reach * 4
@@ -135,28 +144,39 @@ class Source:
                 low, reach = middle, None
         return best
 
-    async def piece(self, start: int, budget: Budget, *, mid_line: bool) -> Passage:
+    async def piece(self, start: int, budget: Budget, mid_line: int | None) -> Passage:
         """As much as fits of a line that is too long for a page. It ends inside no character or secret."""
-        size = budget.bytes - MARK_BYTES
+        offsets, limits = self.log.offsets(start), self.log.offsets(self.end)
+        if self.stream is not None:
+            start = max(start, self.log.cursor(self.stream, offsets[self.stream] + 1) - 1)
+            offsets = self.log.offsets(start)
+        stream, stop = self.log.next_run(offsets, limits)
+        offset = offsets[stream]
+        _, switch, alternate = self.log.stretch(offset)
+        kept, data = self.log.stores[stream].read(offset, min(stop, offset + budget.bytes))
+        if alternate or kept > offset:
+            return await self.passage(
+                start, start + min(switch if alternate else kept, stop) - offset, budget
+            )
+        size = len(data)
         while True:
-            end = self._safe_end(start, min(start + size, self.end))
-            tried = await self.passage(start, end, budget, mid_line=mid_line, unfinished=True)
+            size = self._safe_size(data, size) if size < stop - offsets[stream] else size
+            end = start + max(size, 1)
+            tried = await self.passage(start, end, budget, mid_line=mid_line, unfinished=stream)
             if tried.fits or size < MARK_BYTES:
                 break
-            size //= 2
+            size = size * 3 // 4
         if not tried.fits:  # The line began long before the cursor.
-            tried = await self.passage(start, end, budget, budget.bytes // 4, unfinished=True)
-        return Passage(start, end, tried.parts, mid_line=end < self.end)
+            tried = await self.passage(start, end, budget, budget.bytes // 4, unfinished=stream)
+        return Passage(start, end, tried.parts, mid_line=stream)
 
-    def _safe_end(self, start: int, end: int) -> int:
-        stream, _ = self.log.next_run(self.log.offsets(end - 1), self.log.offsets(end))
-        data = self.log.stores[stream].before(self.log.offsets(end)[stream], min(end - start, CONTEXT))
-        for size in range(len(data) - 1, len(data) // 2, -1) if end < self.end else ():
+    def _safe_size(self, data: bytes, most: int) -> int:
+        for size in range(most - 1, most // 2, -1):
             head = data[max(size - 1024, 0) : size]
-            inside = data[size] & 0xC0 == 0x80 or strip(head + b"m") == strip(head)
+            inside = continues_character(data, size) or strip(head + b"m") == strip(head)
             if not inside and not self.masker.may_continue(strip(head)):
-                return end - len(data) + size
-        return end
+                return size
+        return most
 
 
 def _precision(covered: int) -> int:

@@ -6,6 +6,7 @@ import time
 from msgspec import Struct
 
 from bgterm.output.log import Log
+from bgterm.output.text import continues_character
 from bgterm.output.views import Gap
 
 CHUNK = 256 * 1024
@@ -40,19 +41,22 @@ class Pacer:
 class Reader:
     """A line stands where it ends, so one that the other stream interrupted comes out in one piece.
 
-    The line that the cursor is in is read from its start, unless `mid_line`. What was drawn on the
-    alternate screen is left out.
+    The line that the cursor is in is read from its start, except in the stream `mid_line`. The pieces of a
+    giant line share `overlap` bytes. What was drawn on the alternate screen is left out.
     """
 
-    def __init__(self, log: Log, cursor: int, stream: int | None, *, mid_line: bool = False) -> None:
+    def __init__(
+        self, log: Log, cursor: int, stream: int | None, *, mid_line: int | None = None, overlap: int = 0
+    ) -> None:
         self._log = log
         self._stream = stream
         self._mid_line = mid_line
+        self._overlap = overlap
         self._offsets = log.offsets(cursor)
         self._limits = self._offsets.copy()
         self._unfinished: dict[int, Chunk] = {}
         self.work = 0
-        """The bytes read so far."""
+        """The bytes handed over so far, and a little for those that were only passed."""
 
     @property
     def cursor(self) -> int:
@@ -91,14 +95,16 @@ class Reader:
                 found.append(Gap(min(start, end) - offset, store.problem or "", lines))
                 break
             self._offsets[stream] += len(data)
-            self.work += len(data)
             size -= len(data)
-            found += self._take(stream, data)
+            taken = self._take(stream, data)
+            self.work += sum(len(chunk.data) for chunk in taken) or len(data) // 16
+            found += taken
         return join(found)
 
-    def rest(self) -> list[Chunk]:
+    def rest(self, only: int | None = None) -> list[Chunk]:
         """The unfinished lines of the streams that were read."""
-        return [chunk for _, chunk in sorted(self._unfinished.items()) if chunk.data]
+        held = sorted(self._unfinished.items())
+        return [chunk for stream, chunk in held if chunk.data and only in (None, stream)]
 
     def _take(self, stream: int, data: bytes) -> list[Chunk]:
         held, found = self._unfinished[stream], []
@@ -108,15 +114,14 @@ class Reader:
         else:
             held = Chunk(held.data + data, held.torn)
         if len(held.data) > LONGEST_LINE and len((held := _last_frames(held)).data) > LONGEST_LINE:
-            # The pieces overlap nowhere, so they are divided between words where there are any.
-            end = held.data.rfind(b" ", -1024) + 1 or len(held.data)
+            end = held.data.rfind(b" ", -1024) + 1 or _character_start(held.data, len(held.data) - 1)
             found.append(Chunk(held.data[:end], held.torn))
-            held = Chunk(held.data[end:], torn=True)
+            held = Chunk(held.data[_character_start(held.data, end - self._overlap) :], torn=True)
         self._unfinished[stream] = held
         return found
 
     def _line_so_far(self, stream: int, offset: int) -> Chunk:
-        if self._mid_line:
+        if stream == self._mid_line:
             return Chunk(b"")
         reach = offset - self._log.stretch(offset)[0]
         for most in (256, LONGEST_LINE):
@@ -124,6 +129,10 @@ class Reader:
             if (start := data.rfind(b"\n") + 1) or len(data) == reach:
                 return Chunk(data[start:])
         return _last_frames(Chunk(data, torn=True))
+
+
+def _character_start(data: bytes, at: int) -> int:
+    return next((at - back for back in range(4) if not continues_character(data, at - back)), at)
 
 
 def _last_frames(line: Chunk) -> Chunk:

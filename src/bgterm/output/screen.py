@@ -1,5 +1,6 @@
 """A PTY's current screen. It is drawn from the log when someone looks."""
 
+import re
 from collections import Counter
 from itertools import islice
 
@@ -14,6 +15,7 @@ from bgterm.output.views import Glance
 
 SCROLLBACK = 1000
 _MOST_HIGHLIGHTS = 5
+_QUESTION = re.compile(r"^\? |\?(?: |$)|\b(?:select|choose|pick)\b", re.IGNORECASE)
 
 
 class Frame(Struct, frozen=True):
@@ -100,14 +102,18 @@ class Screen:
     def highlighted(self, *, full_screen: bool) -> tuple[str, ...]:
         """The text that stands out: in inverse, on a rare background, or a menu's one row of its colour."""
         frame = self.frame()
-        rows = list(frame.rows) if full_screen else _paragraph(frame)
+        rows, asked = (list(frame.rows), True) if full_screen else _paragraph(frame)
         grounds = Counter[object]()
         for run in (run for row in rows for run in row):
             grounds[_ground(run.style)] += len(run.text)
         usual = grounds.most_common(1)[0][0] if grounds and full_screen else _ground(PLAIN)
         marked = ("".join(r.text if _ground(r.style) != usual else " " for r in row).split() for row in rows)
         found = [" ".join(words) for words in marked if words]
-        return tuple((found or _odd_one_out(rows))[:_MOST_HIGHLIGHTS])
+        if asked:
+            return tuple((found or _odd_one_out(rows))[:_MOST_HIGHLIGHTS])
+        # With no question above them, only one whole row among others is a choice; a badge is not.
+        whole = len(found) == 1 < len(rows) and found[0].split() in [_text(row).split() for row in rows]
+        return tuple(found) if whole else ()
 
 
 def _ground(style: Style) -> object:
@@ -118,16 +124,20 @@ def _text(row: tuple[Run, ...]) -> str:
     return "".join(run.text for run in row).strip()
 
 
-def _paragraph(frame: Frame) -> list[tuple[Run, ...]]:
-    """The last rows that have text, back to a blank row or to the question that they answer."""
+def _paragraph(frame: Frame) -> tuple[list[tuple[Run, ...]], bool]:
+    """The last rows that have text, and whether a question stands above them."""
     rows: list[tuple[Run, ...]] = []
+    apart = False
     for row in reversed(frame.rows):
         text = _text(row)
-        if rows and (not text or "?" in text or text.endswith(":")):
+        if len(rows) > 1 and _QUESTION.search(text):
+            return rows, True
+        if text and apart:
             break
         if text:
             rows.insert(0, row)
-    return rows
+        apart = len(rows) > 1 and not text
+    return rows, False
 
 
 def _odd_one_out(rows: list[tuple[Run, ...]]) -> list[str]:

@@ -14,8 +14,11 @@ from bgterm.output.views import Budget, Cut, Excerpt, Form, Gap, Line, Part
 
 MOST_COUNTED = 10_000
 """Matches that are not shown are counted up to here."""
+OVERLAP = 512
+"""A match this long is found even where a giant line is divided."""
 _CONTEXT_LINES = 2
 _WIDTH = 600
+_SEPARATOR = Budget(4, 1)
 
 
 def searchable(source: Source, pattern: Pattern, chunk: Chunk) -> bytes | None:
@@ -35,6 +38,11 @@ def around(text: bytes, at: int, width: int) -> Line:
     return Line(head + window, omitted=(len(head), len(text) - len((head + window).encode())))
 
 
+def _apart(one: Part, other: Part) -> bool:
+    numbers = [part.number for part in (one, other) if isinstance(part, Line) and part.number]
+    return len(numbers) < 2 or numbers[1] > numbers[0] + 1
+
+
 class Search:
     def __init__(self, source: Source, pattern: Pattern, budget: Budget) -> None:
         self._source = source
@@ -51,7 +59,7 @@ class Search:
     async def run(self, start: int, screen: tuple[str, ...]) -> Excerpt:
         source = self._source
         number = await self._lines_before(start) + 1
-        reader, transcript = source.reader(start, source.end), source.transcript(start)
+        reader, transcript = source.reader(start, source.end, overlap=OVERLAP), source.transcript(start)
         resume = None
         while not reader.done and self._more < MOST_COUNTED:
             await source.pacer.breathe()
@@ -126,6 +134,8 @@ class Search:
 
     def _show(self, parts: list[Line] | list[Gap], *, force: bool = False) -> bool:
         left = less(self._left, cost(parts))
+        if parts and self._parts and _apart(self._parts[-1], parts[0]):
+            left = less(left, _SEPARATOR)
         if left.bytes < 0 or left.lines < 0:
             if not force:
                 return False

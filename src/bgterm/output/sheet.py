@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from itertools import groupby
+from operator import eq
 
 from msgspec.structs import replace
 
 from bgterm.output.masking import Masker
 from bgterm.output.reader import Chunk
+from bgterm.output.text import SHORTEST_TEXT
 from bgterm.output.views import Binary, Budget, Gap, Line, Part
 
 MARK_BYTES = 120
@@ -17,18 +19,17 @@ _SHORTEST_FOLD = 3
 
 
 def cost(parts: Iterable[Part]) -> Budget:
-    size = lines = 0
-    for part in parts:
-        lines += 1
-        if not isinstance(part, Line):
-            size += MARK_BYTES
-            continue
-        size += len(part.text.encode()) + 1 + (MARK_BYTES if part.omitted else 0)
-        size += _NUMBER_BYTES if part.number else 0
-        if part.repeats > 1:
-            size += _FOLD_BYTES
-            lines += 1
-    return Budget(size, lines)
+    costs = [_cost(part) for part in parts]
+    return Budget(sum(size for size, _ in costs), sum(lines for _, lines in costs))
+
+
+def _cost(part: Part) -> tuple[int, int]:
+    if not isinstance(part, Line):
+        return MARK_BYTES, 1
+    marks = (
+        MARK_BYTES * bool(part.omitted) + _NUMBER_BYTES * bool(part.number) + _FOLD_BYTES * (part.repeats > 1)
+    )
+    return len(part.text.encode()) + 1 + marks, 1
 
 
 def less(budget: Budget, spent: Budget) -> Budget:
@@ -56,6 +57,7 @@ class Sheet:
         self._last: bytes | None = None
         self._repeats = 0
         self._missing = 0
+        self._since_binary = SHORTEST_TEXT
         self._unfinished = False
 
     @property
@@ -63,9 +65,17 @@ class Sheet:
         return self._bytes < 0 or self._lines < 0
 
     def add(self, item: Chunk | Gap | Binary) -> None:
+        if self.full:
+            return
         if isinstance(item, Chunk):
             self._add_text(item)
             return
+        if isinstance(item, Binary) and self._since_binary < SHORTEST_TEXT:
+            # The run only seemed to end, because its chunk did.
+            while isinstance(self.parts[-1], Line):
+                self._pop()
+            item = Binary(item.bytes + self._since_binary)
+        self._since_binary = 0 if isinstance(item, Binary) else SHORTEST_TEXT
         self._last, self._unfinished = None, False
         previous = self.parts[-1] if self.parts else None
         if isinstance(previous, Gap | Binary) and type(previous) is type(item):
@@ -74,11 +84,12 @@ class Sheet:
             self._push(item)
 
     def _add_text(self, chunk: Chunk) -> None:
-        if not chunk.data or self.full:
+        if not chunk.data:
             return
+        self._since_binary += len(chunk.data)
         unfinished = not chunk.data.endswith(b"\n")
         text = self._masker.hide(chunk.data, torn=chunk.torn, unfinished=unfinished)
-        if chunk.torn and self._unfinished:
+        if chunk.torn and self._unfinished and self._last is not None:
             piece, _, text = text.partition(b"\n")
             self._extend(piece)
         self._unfinished = unfinished
@@ -86,10 +97,28 @@ class Sheet:
         if first and len(text) % len(first) == 0 and text == first * (len(text) // len(first)):
             self._add_run(first[:-1], len(text) // len(first))
         elif text:
-            for line, run in groupby(text.removesuffix(b"\n").split(b"\n")):
-                self._add_run(line, len(list(run)))
-                if self.full:
-                    return
+            self._add_lines(text.removesuffix(b"\n").split(b"\n"))
+
+    def _add_lines(self, lines: list[bytes]) -> None:
+        if len(lines) > 8 and self._need_no_care(lines):
+            # The first and last two may be folded with those of a neighbouring chunk.
+            self._add_lines(lines[:2])
+            text = b"\n".join(lines[2:-2])
+            self._bytes -= len(text) + 1
+            self._lines -= len(lines) - 4
+            if not self.full:
+                self.parts += map(Line, text.decode(errors="ignore").split("\n"))
+            self._last, lines = None, lines[-2:]
+        for line, run in groupby(lines):
+            if self.full:
+                return
+            self._add_run(line, len(list(run)))
+
+    def _need_no_care(self, lines: list[bytes]) -> bool:
+        """Whether no line is to be folded or shortened."""
+        if self._width is not None and max(map(len, lines)) > self._width:
+            return False
+        return b"\1" * (_SHORTEST_FOLD - 1) not in bytes(map(eq, lines, lines[1:]))
 
     def _add_run(self, text: bytes, count: int) -> None:
         if text == self._last and not self._missing:
@@ -122,10 +151,6 @@ class Sheet:
         return self.parts.pop()
 
     def _spend(self, part: Part, sign: int) -> None:
-        if isinstance(part, Line) and part.repeats == 1 and not part.omitted and part.text.isascii():
-            size, lines = len(part.text) + 1, 1
-        else:
-            spent = cost([part])
-            size, lines = spent.bytes, spent.lines
+        size, lines = _cost(part)
         self._bytes -= sign * size
         self._lines -= sign * lines

@@ -13,7 +13,9 @@ _INVISIBLE = re.compile("[\x80-\x9f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff
 _FOREIGN = bytes(set(_CONTROLS) - set(b"\a\b\v\f\r\x0e\x0f\x1b"))
 _FOREIGN_AS_MARK = bytes.maketrans(_FOREIGN + b"?", b"?" * len(_FOREIGN) + b".")
 _ONLY_MARKS = bytes(byte if byte == ord("?") else ord(".") for byte in range(256))
-_TEXT_AGAIN = b"." * 24
+SHORTEST_TEXT = 24
+"""Fewer ordinary bytes than this, between binary ones, are taken for part of them."""
+_TEXT_AGAIN = b"." * SHORTEST_TEXT
 
 
 def plain(text: str) -> str:
@@ -53,6 +55,10 @@ def binary_runs(raw: bytes) -> Iterator[tuple[int, int]]:
 def separate(raw: bytes) -> bytes:
     """Keep apart the names that a NUL divides, as `find -print0` writes them."""
     return raw.replace(b"\0", b" ")
+
+
+def continues_character(data: bytes, at: int) -> bool:
+    return at < len(data) and data[at] & 0xC0 == 0x80
 
 
 def last_lines(text: bytes, count: int, end: int) -> int:

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Callable
+from itertools import islice
 
 from bgterm.output.emulator import Emulator
 from bgterm.output.patterns import native
@@ -19,13 +20,24 @@ VERTICAL = rb"\x1b(?:\[[0-9;]*[ABEFHLMSTdefru]|\[[12]J|[8DEMc])"
 _RETURN = rb"[^\r\n]\r+[^\r\n]"
 _MOVE = VERTICAL + rb"|\x1b(?:\[[0-9;]*[@CDGPXZ`ab]|\[[12]K|\(0)|\x08|" + _RETURN
 _MODE_THEN_RETURN = b"\n\x1b[?2004l\r"
-_CLEAR = re.compile(rb"(\x1b(?:\[2J|c|\[[01]?;?[01]?H\x1b\[0?J))")
+_HOME = rb"(?:\x1b\[[01]?;?[01]?[Hf])"
+_CLEAR = re.compile(rb"(\x1bc|%b\x1b\[[02]?J|\x1b\[2J(?:\x1b\[3J)?%b?)" % (_HOME, _HOME))
+_MOST_CLEARS = 128
+"""In one chunk. Further ones count as line ends, which is quicker and keeps the text too."""
+# The moves with which a frame goes back to its first line.
+_ASCENT = re.compile(rb"\x1b\[\d*[AF](?:\r|\x1b\[\d*[ADFGK])*")
 
 
 class Transcript:
-    """Feed it consecutive chunks. `context` gives the raw lines before the first."""
+    """Feed it consecutive chunks. `context` gives the raw lines before the first.
 
-    def __init__(self, size: tuple[int, int] | None, context: Callable[[], bytes]) -> None:
+    Earlier lines that are drawn again are given again, or with `changes_only` from the first that differs.
+    """
+
+    def __init__(
+        self, size: tuple[int, int] | None, context: Callable[[], bytes], changes_only: bool
+    ) -> None:
+        self._changes_only = changes_only
         self._size = size or PIPE_SCREEN
         self._pipes = size is None
         self._context = context
@@ -66,7 +78,7 @@ class Transcript:
         if start:
             found.append(Chunk(strip(raw[:start]), torn, line))
         if start < end:
-            text = self._draw(raw[start:end], raw[:start], vertical)
+            text = self._draw(raw[start:end], not start, vertical)
             if end < len(raw) or not raw.endswith(b"\n"):
                 text += b"".join(chunk.data for chunk in self.flush())
             found.append(Chunk(text, torn and not start, line + raw.count(b"\n", 0, start)))
@@ -89,18 +101,22 @@ class Transcript:
         start = 0 if self.drawing else last_lines(raw, margin, first.start())
         return start, next_lines(raw, margin + 1, last.end()), vertical
 
-    def _draw(self, raw: bytes, before: bytes, vertical: bool) -> bytes:
+    def _draw(self, raw: bytes, at_start: bool, vertical: bool) -> bytes:
+        lines: list[bytes] = []
         if self._emulator is None:
             self._emulator = Emulator(self._size)
             self._shown.clear()
-            if not before:
-                context = self._recent if len(self._recent) == CONTEXT else self._context() + self._recent
-                if vertical and context.endswith(b"\n"):
-                    self._emulator.feed(self._prepare(context))
-                    self._shown.extend(self._emulator.drain()[:-1])
-        lines: list[bytes] = []
-        raw = self._prepare(raw)
-        for index, piece in enumerate(_CLEAR.split(raw) if b"J" in raw or b"\x1bc" in raw else [raw]):
+            if at_start and vertical:
+                self._replay_context(self._emulator)
+        pieces = [raw := self._prepare(raw)]
+        if b"J" in raw or b"\x1bc" in raw:
+            pieces = _CLEAR.split(raw, _MOST_CLEARS)
+            pieces[-1] = _CLEAR.sub(b"\r\n", pieces[-1])
+        if self._shown and not self._changes_only and (ascent := _ASCENT.search(pieces[0])):
+            lines.append(self._unseen(self._emulator.feed(pieces[0][: ascent.end()], collect=True)))
+            self._shown = deque(islice(self._shown, self._emulator.lines_above()))
+            pieces[0] = pieces[0][ascent.end() :]
+        for index, piece in enumerate(pieces):
             if index % 2:
                 erased = self._emulator.drain()
                 while erased and not erased[-1].strip():
@@ -109,6 +125,12 @@ class Transcript:
                 self._shown.clear()
             lines.append(self._unseen(self._emulator.feed(piece, collect=True)))
         return b"".join(lines)
+
+    def _replay_context(self, emulator: Emulator) -> None:
+        context = self._recent if len(self._recent) == CONTEXT else self._context() + self._recent
+        if context.endswith(b"\n"):
+            emulator.feed(self._prepare(context))
+            self._shown.extend(emulator.drain()[:-1])
 
     def _prepare(self, raw: bytes) -> bytes:
         if native(rb"\x1b[\]PX^_]").search(raw):

@@ -8,7 +8,7 @@ from bgterm.output.passage import Source, render
 from bgterm.output.patterns import Pattern
 from bgterm.output.reader import CHUNK, Chunk
 from bgterm.output.screen import Screen
-from bgterm.output.search import MOST_COUNTED, around, searchable
+from bgterm.output.search import MOST_COUNTED, OVERLAP, around, searchable
 from bgterm.output.text import last_lines, strip
 from bgterm.output.transcript import Transcript, may_move
 
@@ -27,7 +27,7 @@ class Watch:
         self._screen = screen
         self._pattern = pattern
         self._whole_lines = whole_lines
-        self._reader = source.reader(cursor, cursor)
+        self._reader = source.reader(cursor, cursor, overlap=OVERLAP)
         typed = echo.replace("\r", "\n").encode(errors="replace")
         self._echo = Echo(source.masker.hide(strip(typed)))
         self._recent = b""
@@ -44,7 +44,7 @@ class Watch:
         """Up to `most` of the lines that matched since the last call, and how many did."""
         source, reader = self._source, self._reader
         end = source.log.end
-        transcript = source.transcript(reader.cursor)
+        transcript = source.transcript(reader.cursor, changes_only=True)
         reader.until(end)
         hits: list[Hit] = []
         count = 0
@@ -57,7 +57,7 @@ class Watch:
 
         while not reader.done:
             await source.pacer.breathe()
-            for item in reader.step(CHUNK // 2):
+            for item in reader.step(CHUNK // 16 if self._careful else CHUNK // 2):
                 if isinstance(item, Chunk) and count < MOST_COUNTED and not self._plainly_misses(item):
                     for text in render(transcript, [item]):
                         if isinstance(text, Chunk):
@@ -66,7 +66,7 @@ class Watch:
             take(self._in_lines(text))
         if final or not self._whole_lines:
             for chunk in reader.rest():
-                take(self._in_unfinished(self._readable(chunk, source.transcript(end))))
+                take(self._in_unfinished(self._readable(chunk, source.transcript(end, changes_only=True))))
         if end and source.log.stretch(end - 1)[2]:
             take(self._on_screen())
         return [_shown(*hit) for hit in hits], count
@@ -126,20 +126,22 @@ class Watch:
         old = next((old for old in self._old if line.startswith(old.rstrip())), b"")
         reported = {start for start in self._reported if line.startswith(start)}
         fresh = line[len(old) :] if line.startswith(old) else line[len(old.rstrip()) :]
-        fresh, limit = (
-            self._echo.split(fresh, finished=finished) if self._echo.expected else (fresh, len(line) + 1)
-        )
-        text = self._recent + fresh
+        echo = self._echo.find(fresh, finished=finished) if self._echo.expected else None
+        text, known = self._recent + fresh + b"\n" * finished, len(self._recent)
         if finished:
             self._old = [other for other in self._old if other != old]
             self._reported -= reported
-            if limit:
-                self._remember(text + b"\n")
+            if not echo:
+                self._remember(text)
         if reported or (old and not fresh):
             return
-        known = len(text) - len(fresh)
-        text += b"\n" if finished else b""
-        if any(start >= known and at < limit for start, _, at in self._pattern.lines(text)):
+        if echo:
+            span, reply = self._pattern.find(fresh), fresh[echo[1] :]
+            beyond = span is not None and (span[0] < echo[0] or span[1] > echo[1])
+            matched = beyond or bool(reply and self._pattern.find(reply))
+        else:
+            matched = any(start >= known for start, _, _ in self._pattern.lines(text))
+        if matched:
             yield line, (self._pattern.find(line) or (0, 0))[0]
 
     def _remember(self, text: bytes) -> None:
