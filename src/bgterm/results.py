@@ -49,6 +49,8 @@ class Info(Struct, frozen=True, kw_only=True):
     seconds: float
     prompt: Prompt | None
     left_running: tuple[Process, ...]
+    spared: tuple[Process, ...]
+    """Detached programs of the person's own, which no stop will end."""
     hold: bool
     output_bytes: int
     logs: tuple[str, ...]

@@ -17,7 +17,7 @@ from bgterm.output.capture import Output
 from bgterm.output.log import Disk
 from bgterm.output.masking import Masker
 from bgterm.output.patterns import Pattern, compile_pattern
-from bgterm.output.views import Cut, Stream
+from bgterm.output.views import Budget, Cut, Stream
 from bgterm.process.job import Spawner, StartError
 from bgterm.process.shell import default_shell
 from bgterm.process.spawner import open_spawner
@@ -247,7 +247,7 @@ class Session:
         info = reporter.saw_state(caller)
         output = await terminal.output.read(
             scene.cursor,
-            room_for_output(settings.read_bytes, settings.read_lines),
+            Budget(room_for_output(settings.read_bytes, 0).bytes, settings.read_lines),
             room_for_output(settings.digest_bytes, settings.digest_lines),
             stream=scene.stream,
             succeeded=info.state is State.DONE,
@@ -281,7 +281,8 @@ class Session:
     def _strokes(self, terminal: Terminal, text: str, enter: bool, keys: Sequence[str]) -> Sequence[bytes]:
         if not terminal.running:
             raise BadCall(
-                f"{terminal.id} has ended ({terminal.info().ending}) and takes no input. Read it, or start another."
+                f"{terminal.id} has ended ({terminal.info().ending}) and takes no input. "
+                "Read it, or start another."
             )
         typed = text.replace("\r\n", "\n").encode(errors="replace")
         size, most = len(typed) + len(keys), self.settings.max_write_bytes

@@ -94,6 +94,7 @@ class Terminal:
             seconds=round((self._ended_at or monotonic()) - self._started_at, 3),
             prompt=question.prompt if question else None,
             left_running=self.left_running(),
+            spared=self._status.spared,
             hold=self.hold and self.running,
             output_bytes=self.output.end,
             logs=self.output.paths,

@@ -163,7 +163,8 @@ TERMINAL_TOOLS = ToolSet(
             Start,
             "Run a long or interactive {shell} command in a background terminal.",
             "Returns when it exits, asks for input or listens on a port, or as until or pattern say. "
-            "Its ending is reported once, so do not poll. For containers and remote processes, wait with pattern.",
+            "Its ending is reported once, so do not poll. "
+            "For containers and remote processes, wait with pattern.",
             runs_code=True,
         ),
         Tool(

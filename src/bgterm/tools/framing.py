@@ -19,6 +19,8 @@ def unframed(excerpt: Excerpt) -> list[str]:
     """The excerpt's lines and marks."""
     lines: list[str] = []
     previous = None
+    if excerpt.before:
+        lines += [*(_word(part, excerpt) for part in excerpt.before), "[the screen now:]"]
     for part in excerpt.parts:
         if isinstance(part, Line) and part.number is not None:
             if previous is not None and part.number > previous:

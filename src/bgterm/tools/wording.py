@@ -19,6 +19,7 @@ ASKING = {
 }
 
 _PERSON_TYPED = "The user typed something into this terminal."
+_SPARED = "Spared, as the user's own: {}."
 _MOST_NAMED = 5
 
 
@@ -125,7 +126,7 @@ def stop_remarks(outcome: Stopped) -> str:
     if report.survivors:
         remarks += f" Could not stop: {processes(report.survivors)}."
     if report.spared:
-        remarks += f" Spared, as the user's own: {processes(report.spared)}."
+        remarks += " " + _SPARED.format(processes(report.spared))
     if report.forced:
         remarks += " SIGKILL was needed, so any containers or remote processes it started may remain."
     return remarks
@@ -193,6 +194,8 @@ def _remarks(info: Info, person_typed: bool, reach: Reach) -> list[str]:
         remarks.append("The user can type it unseen in the control center (/ps in Pi, or bgterm ps).")
     if info.left_running:
         remarks.append(f"It left running: {processes(info.left_running)}. To stop: {_stop_call(info, reach)}")
+    if info.spared:
+        remarks.append(_SPARED.format(processes(info.spared)))
     return remarks
 
 
