@@ -25,3 +25,45 @@ def private_folders(tmp_path_factory, monkeypatch):
         if name.startswith("BGTERM_") and name != "BGTERM_BACKEND":
             monkeypatch.delenv(name)
     return root
+
+
+@pytest.fixture
+async def open_agent(tmp_path, monkeypatch):
+    """Opens a session with the given settings, in a scratch folder."""
+    from contextlib import AsyncExitStack
+
+    from msgspec.structs import replace
+    from support.agent import Agent
+
+    from bgterm import Session, Settings
+
+    monkeypatch.chdir(tmp_path)
+    async with AsyncExitStack() as stack:
+
+        async def opening(**changes):
+            return Agent(await stack.enter_async_context(Session(replace(Settings.load(), **changes))))
+
+        yield opening
+
+
+@pytest.fixture
+async def agent(open_agent):
+    return await open_agent()
+
+
+@pytest.fixture
+def kernel_tells():
+    """Skips on the portable back end, where a prompt is only ever probable."""
+    if os.environ.get("BGTERM_BACKEND") == "portable" or not os.path.exists("/proc/self/syscall"):
+        pytest.skip("needs the kernel's word on who reads the terminal")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run tests/trials at full size")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.getoption("--full"):
+        for report in terminalreporter.stats.get("passed", []):
+            for name, value in report.user_properties:
+                terminalreporter.write_line(f"{report.head_line}: {name}: {value}")

@@ -17,6 +17,8 @@ from bgterm.pulse import Pulse
 from bgterm.results import Asking, Info, State
 
 _TITLE_CHARS = 80
+_REPLY_BACKLOG = 1 << 16
+"""A program that sends queries and reads nothing gets no more replies than this."""
 _KEY_PATIENCE = 0.02
 _ESCAPE_PAUSE = 0.06
 
@@ -162,10 +164,10 @@ class Terminal:
 
     def on_output(self, stream: int, data: memoryview) -> None:
         if replies := self.output.append(stream, data):
-            if self.job:
-                self.job.write(replies)
-            else:
+            if not self.job:
                 self._early_replies += replies
+            elif self.job.unsent() < _REPLY_BACKLOG:
+                self.job.write(replies)
         self.output_at = monotonic()
         if self._lookout:
             self._lookout.on_output()
