@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from support.outputs import DIGEST, READ, lines, new_output, numbered, only, pages, read, write
+from support.outputs import DIGEST, READ, grep, hits, lines, new_output, numbered, only, pages, read, write
 
 from bgterm.output.sheet import cost
 from bgterm.output.views import Budget, Cut, Form, Line
@@ -127,3 +127,25 @@ async def test_a_long_scan_lets_other_tasks_run_and_survives_the_logs_removal(tm
     assert not task.done()
     output.close()
     assert (await task).cursor == output.end
+
+
+@pytest.mark.parametrize("bars", [1, 3])
+async def test_pages_and_grep_reach_each_line_that_was_printed_above_live_bars(tmp_path, bars):
+    def frame(step):
+        return "".join(f"\x1b[32mbar {bar} at {step}\x1b[0m\r\n" for bar in range(bars))
+
+    erase = "\x1b[1A\x1b[2K" * bars
+    steps = (f"{erase}{frame(n)}{erase}built {n}\r\n{frame(n)}" for n in range(4000))
+    output = new_output(tmp_path, frame(0), *steps)
+    digest = await read(output)
+    seen = [line.text for line in digest.parts[: digest.parts.index(only(Cut, digest)[0])]]
+    seen += [line for page in await pages(output, digest) for line in lines(page)]
+    assert [line for line in seen if "built" in line] == [f"built {n}" for n in range(4000)]
+
+    found, cursor = [], 0
+    while cursor is not None:
+        excerpt = await grep(output, "built .*0$", cursor=cursor)
+        found += hits(excerpt)
+        cursor = only(Cut, excerpt)[0].cursor if excerpt.more else None
+    assert [text for _, text in found] == [f"built {n}" for n in range(0, 4000, 10)]
+    assert [number for number, _ in found] == sorted({number for number, _ in found})

@@ -15,7 +15,7 @@ from bgterm.output.reader import CHUNK, Chunk, join
 from bgterm.output.scanner import Scanner
 from bgterm.output.screen import SCROLLBACK, Screen
 from bgterm.output.search import Search
-from bgterm.output.sheet import MARK_BYTES, cost, less, shorten
+from bgterm.output.sheet import MARK_BYTES, cost, less
 from bgterm.output.transcript import VERTICAL
 from bgterm.output.views import Budget, Cut, Excerpt, Form, Glance, Line, Modes, Part, Stream
 from bgterm.output.watch import Watch
@@ -210,9 +210,9 @@ class Output:
         items = render(transcript, join([*reader.step(), *reader.rest()]))
         for item in reversed([*items, *transcript.flush()]):
             if isinstance(item, Chunk) and item.data.strip():
-                text = self._masker.hide(item.data, torn=item.torn, unfinished=item.data[-1:] != b"\n")
+                text = item.masked(self._masker)
                 line = text.rstrip().rpartition(b"\n")[2].strip().expandtabs(1)
-                return shorten(line[:_LATEST_BYTES], None).text
+                return line[:_LATEST_BYTES].decode(errors="ignore")
         return ""
 
     def raw(self, cursor: int, most: int, stream: Stream | None = None) -> tuple[bytes, int]:

@@ -83,12 +83,13 @@ async def _search(source: Source, stream: int, position: int, end: int) -> Cause
             position = switch
             continue
         start, block = source.log.stores[stream].read(position, min(position + MIB, end, switch))
-        # The end of a full block is searched again with the next, where an error's lines are whole.
-        settled = len(block)
-        if len(block) == MIB:
-            settled = last_lines(block, 0, MIB - _OVERLAP) or MIB - _OVERLAP
-        finder.search(block, start, settled)
-        position = start + settled
+        if len(block) < MIB:
+            finder.search(block, start, len(block))
+            position = start + len(block)
+        else:
+            # Blocks overlap, so that an error has the lines before and after it in one of them.
+            finder.search(block, start, MIB - _OVERLAP)
+            position = start + max(last_lines(block, 0, MIB - 2 * _OVERLAP), MIB - 3 * _OVERLAP)
     return finder
 
 

@@ -3,6 +3,8 @@
 import re
 from collections import deque
 
+from bgterm.output.text import overlap
+
 _ANY_PROMPT = re.compile(rb"(?:[>$#%]|\.\.\.:?|\(\w+\)|\]:|\xe2\x9d\xaf) +")
 _PROMPT = re.compile(_ANY_PROMPT.pattern + rb"\Z")
 _PATIENCE = 2000
@@ -35,7 +37,7 @@ class Echo:
                 start = _offset(line, len(squeezed) - len(typed) + 1) - 1
                 own = line[:start].strip() and not _PROMPT.search(line, max(start - 64, 0), start)
                 span = start if own else 0, len(line)
-            elif not finished and (size := _begun(squeezed, typed)):
+            elif not finished and (size := overlap(squeezed, typed, 1)):
                 return _offset(line, len(squeezed) - size), len(line)
             if span:
                 if finished:
@@ -70,11 +72,3 @@ def _offset(line: bytes, count: int) -> int:
             return word.start() + count if count else 0
         count -= len(word[0])
     return len(line)
-
-
-def _begun(line: bytes, typed: bytes) -> int:
-    """How much of `typed` the line ends with."""
-    at = line.find(typed[:1], max(len(line) - len(typed), 0))
-    while at >= 0 and not typed.startswith(memoryview(line)[at:]):
-        at = line.find(typed[:1], at + 1)
-    return 0 if at < 0 else len(line) - at

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from bgterm.output.patterns import native
-from bgterm.output.text import plain, strip
+from bgterm.output.text import overlap, plain, strip
 
 _SECRET_NAME = re.compile(r"(?:^|_)(?:TOKEN|KEY|APIKEY|PASS)$|SECRET|PASSWORD|PASSWD|PASSPHRASE", re.I)
 _EVERYDAY = re.compile(
@@ -86,7 +86,7 @@ class Masker:
 
     def may_continue(self, text: bytes) -> bool:
         """Whether the text ends in the first part of a value, however short."""
-        return any(_overlap(text, secret, 1) for secret in self._labels)
+        return any(overlap(text, secret, 1) for secret in self._labels)
 
     def _inside(self, text: bytes) -> Iterator[Span]:
         if not self._source:
@@ -109,9 +109,9 @@ class Masker:
         head = text[:_FRAGMENT][::-1] if torn else b""
         tail = text[max(caret - _FRAGMENT, 0) : caret]
         for secret, label in self._labels.items() if head or tail else ():
-            if size := _overlap(tail, secret, _SHORTEST_PART):
+            if size := overlap(tail, secret, _SHORTEST_PART):
                 yield caret - size, caret, label
-            if head and (size := _overlap(head, secret[::-1], _SHORTEST_PART)):
+            if head and (size := overlap(head, secret[::-1], _SHORTEST_PART)):
                 yield 0, size, label
 
 
@@ -120,14 +120,6 @@ def _is_everyday(value: str) -> bool:
         # Base64 can start with a slash too, but not with a folder that exists.
         return os.path.exists("/" + value.split("/")[1]) or "." in value or value.islower()
     return bool(_EVERYDAY.fullmatch(value))
-
-
-def _overlap(text: bytes, secret: bytes, least: int) -> int:
-    """The length of the longest start of `secret` that ends `text`, if it is at least `least`."""
-    at = text.find(secret[:least], max(len(text) - len(secret), 0))
-    while at >= 0 and not secret.startswith(text[at:]):
-        at = text.find(secret[:least], at + 1)
-    return 0 if at < 0 else len(text) - at
 
 
 def _extent(text: bytes, at: int, secret: bytes, offset: int) -> tuple[int, int]:

@@ -112,7 +112,7 @@ class Source:
         if tried.fits:
             return tried
         best, low, high = Passage(start, start, []), start, tried.end
-        while high - low > _precision(low - start):
+        while high - low > _precision(best.end - start):
             middle = min((low + high) // 2, low + max(low - start, budget.bytes, 1))
             stop = self.line_start(middle) or start
             if stop > best.end:

@@ -6,6 +6,7 @@ import time
 from msgspec import Struct
 
 from bgterm.output.log import Log
+from bgterm.output.masking import Masker
 from bgterm.output.text import continues_character
 from bgterm.output.views import Gap
 
@@ -24,6 +25,9 @@ class Chunk(Struct, frozen=True):
     torn: bool = False
     line: int = 0
     """For readable text: how many raw lines of its chunk come before it."""
+
+    def masked(self, masker: Masker) -> bytes:
+        return masker.hide(self.data, torn=self.torn, unfinished=not self.data.endswith(b"\n"))
 
 
 class Pacer:

@@ -9,7 +9,6 @@ from bgterm.output.patterns import Pattern
 from bgterm.output.reader import Chunk, join
 from bgterm.output.sheet import MARK_BYTES, cost, less, shorten
 from bgterm.output.text import last_lines, next_lines
-from bgterm.output.transcript import may_move
 from bgterm.output.views import Budget, Cut, Excerpt, Form, Gap, Line, Part
 
 MOST_COUNTED = 10_000
@@ -23,9 +22,20 @@ _SEPARATOR = Budget(4, 1)
 
 def searchable(source: Source, pattern: Pattern, chunk: Chunk) -> bytes | None:
     """The masked text, if it may match. Matching on that keeps a pattern from probing a secret."""
-    if pattern.find(chunk.data) is None and "mask" not in pattern.text.lower():
+    if pattern.find(chunk.data) is None and not _seeks_label(pattern):
         return None
-    return source.masker.hide(chunk.data, torn=chunk.torn, unfinished=not chunk.data.endswith(b"\n"))
+    return chunk.masked(source.masker)
+
+
+def plainly_misses(pattern: Pattern, raw: bytes) -> bool:
+    """Whether raw lines are sure not to match, so that they need not be made readable."""
+    if b"\x1b" in raw or b"\b" in raw or pattern.spans_lines or _seeks_label(pattern):
+        return False
+    return pattern.find(raw.replace(b"\r", b"\n")) is None
+
+
+def _seeks_label(pattern: Pattern) -> bool:
+    return "mask" in pattern.text.lower()
 
 
 def around(text: bytes, at: int, width: int) -> Line:
@@ -90,7 +100,7 @@ class Search:
 
     def _skippable(self, raw: bytes) -> int:
         """How much of a chunk need not be made readable, since it plainly has no match."""
-        if self._owed or may_move(raw) or "mask" in self._pattern.text.lower() or self._pattern.find(raw):
+        if self._owed or not plainly_misses(self._pattern, raw):
             return 0
         return last_lines(raw, _CONTEXT_LINES, len(raw))
 
@@ -128,7 +138,7 @@ class Search:
     def _context(self, text: bytes, number: int, torn: bool) -> list[Line]:
         if not text:
             return []
-        text = self._source.masker.hide(text, torn=torn, unfinished=not text.endswith(b"\n"))
+        text = Chunk(text, torn).masked(self._source.masker)
         lines = text.removesuffix(b"\n").split(b"\n")
         return [replace(shorten(line, self._width // 2), number=n) for n, line in enumerate(lines, number)]
 

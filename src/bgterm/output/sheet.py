@@ -87,12 +87,11 @@ class Sheet:
         if not chunk.data:
             return
         self._since_binary += len(chunk.data)
-        unfinished = not chunk.data.endswith(b"\n")
-        text = self._masker.hide(chunk.data, torn=chunk.torn, unfinished=unfinished)
+        text = chunk.masked(self._masker)
         if chunk.torn and self._unfinished and self._last is not None:
             piece, _, text = text.partition(b"\n")
             self._extend(piece)
-        self._unfinished = unfinished
+        self._unfinished = not chunk.data.endswith(b"\n")
         first = text[: text.find(b"\n") + 1]
         if first and len(text) % len(first) == 0 and text == first * (len(text) // len(first)):
             self._add_run(first[:-1], len(text) // len(first))

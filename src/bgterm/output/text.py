@@ -52,13 +52,16 @@ def binary_runs(raw: bytes) -> Iterator[tuple[int, int]]:
             yield start, end
 
 
-def separate(raw: bytes) -> bytes:
-    """Keep apart the names that a NUL divides, as `find -print0` writes them."""
-    return raw.replace(b"\0", b" ")
-
-
 def continues_character(data: bytes, at: int) -> bool:
     return at < len(data) and data[at] & 0xC0 == 0x80
+
+
+def overlap(text: bytes, whole: bytes, least: int) -> int:
+    """The length of the longest start of `whole` that ends `text`, if it is at least `least`."""
+    at = text.find(whole[:least], max(len(text) - len(whole), 0))
+    while at >= 0 and not whole.startswith(memoryview(text)[at:]):
+        at = text.find(whole[:least], at + 1)
+    return 0 if at < 0 else len(text) - at
 
 
 def last_lines(text: bytes, count: int, end: int) -> int:

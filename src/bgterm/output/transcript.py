@@ -8,7 +8,7 @@ from itertools import islice
 from bgterm.output.emulator import Emulator
 from bgterm.output.patterns import native
 from bgterm.output.reader import Chunk
-from bgterm.output.text import STRINGS, binary_runs, last_lines, next_lines, separate, strip
+from bgterm.output.text import STRINGS, binary_runs, last_lines, next_lines, strip
 from bgterm.output.views import Binary
 
 CONTEXT = 16 * 1024
@@ -19,7 +19,7 @@ VERTICAL = rb"\x1b(?:\[[0-9;]*[ABEFHLMSTdefru]|\[[12]J|[8DEMc])"
 # A return at the very start or end of a line moves nothing, and neither does erasing what is not there.
 _RETURN = rb"[^\r\n]\r+[^\r\n]"
 _MOVE = VERTICAL + rb"|\x1b(?:\[[0-9;]*[@CDGPXZ`ab]|\[[12]K|\(0)|\x08|" + _RETURN
-_MODE_THEN_RETURN = b"\n\x1b[?2004l\r"
+_BASH_STARTS_COMMAND = b"\n\x1b[?2004l\r"
 _HOME = rb"(?:\x1b\[[01]?;?[01]?[Hf])"
 _CLEAR = re.compile(rb"(\x1bc|%b\x1b\[[02]?J|\x1b\[2J(?:\x1b\[3J)?%b?)" % (_HOME, _HOME))
 _MOST_CLEARS = 128
@@ -72,7 +72,9 @@ class Transcript:
     def _text(self, raw: bytes, torn: bool, line: int) -> list[Chunk | Binary]:
         if not raw:
             return []
-        raw = separate(raw).replace(_MODE_THEN_RETURN, b"\n") if b"\x1b" in raw else separate(raw)
+        raw = raw.replace(b"\0", b" ")  # Keeps apart the names that `find -print0` writes.
+        if b"\x1b" in raw:
+            raw = raw.replace(_BASH_STARTS_COMMAND, b"\n")
         start, end, vertical = self._drawn_region(raw)
         found: list[Chunk | Binary] = []
         if start:
@@ -90,7 +92,8 @@ class Transcript:
     def _drawn_region(self, raw: bytes) -> tuple[int, int, bool]:
         """The lines that need the emulator, and whether the caret leaves its line in them."""
         rows = self._size[1]
-        first = native(_MOVE).search(raw) if may_move(raw) else None
+        may_move = b"\r" in raw or b"\x1b" in raw or b"\b" in raw
+        first = native(_MOVE).search(raw) if may_move else None
         if not first:
             return (0, next_lines(raw, rows, 0), True) if self.drawing else (len(raw), len(raw), False)
         vertical = self.drawing or bool(native(VERTICAL).search(raw, first.start()))
@@ -146,7 +149,3 @@ class Transcript:
             else:
                 self._shown.clear()
         return strip("\n".join([*lines[same:], ""]).encode())
-
-
-def may_move(raw: bytes) -> bool:
-    return b"\r" in raw or b"\x1b" in raw or b"\b" in raw

@@ -8,9 +8,9 @@ from bgterm.output.passage import Source, render
 from bgterm.output.patterns import Pattern
 from bgterm.output.reader import CHUNK, Chunk
 from bgterm.output.screen import Screen
-from bgterm.output.search import MOST_COUNTED, OVERLAP, around, searchable
+from bgterm.output.search import MOST_COUNTED, OVERLAP, around, plainly_misses, searchable
 from bgterm.output.text import last_lines, strip
-from bgterm.output.transcript import Transcript, may_move
+from bgterm.output.transcript import Transcript
 
 _WIDTH = 400
 _LINES_SPANNED = 20
@@ -58,7 +58,7 @@ class Watch:
         while not reader.done:
             await source.pacer.breathe()
             for item in reader.step(CHUNK // 16 if self._careful else CHUNK // 2):
-                if isinstance(item, Chunk) and count < MOST_COUNTED and not self._plainly_misses(item):
+                if isinstance(item, Chunk) and count < MOST_COUNTED and not self._skippable(item, transcript):
                     for text in render(transcript, [item]):
                         if isinstance(text, Chunk):
                             take(self._in_lines(text))
@@ -71,10 +71,8 @@ class Watch:
             take(self._on_screen())
         return [_shown(*hit) for hit in hits], count
 
-    def _plainly_misses(self, chunk: Chunk) -> bool:
-        if self._careful or self._pattern.spans_lines or may_move(chunk.data):
-            return False
-        return searchable(self._source, self._pattern, chunk) is None
+    def _skippable(self, chunk: Chunk, transcript: Transcript) -> bool:
+        return not (self._careful or transcript.drawing) and plainly_misses(self._pattern, chunk.data)
 
     @property
     def _careful(self) -> bool:
@@ -93,14 +91,14 @@ class Watch:
 
     def _readable(self, chunk: Chunk, transcript: Transcript) -> bytes:
         text = b"".join(item.data for item in render(transcript, [chunk]) if isinstance(item, Chunk))
-        return self._source.masker.hide(text, torn=chunk.torn, unfinished=True)
+        return Chunk(text, chunk.torn).masked(self._source.masker)
 
     def _in_lines(self, chunk: Chunk) -> Iterator[Hit]:
         if not self._careful and not self._pattern.spans_lines:
             text = searchable(self._source, self._pattern, chunk) or b""
             position = 0
         else:
-            text = self._source.masker.hide(chunk.data, torn=chunk.torn, unfinished=chunk.data[-1:] != b"\n")
+            text = chunk.masked(self._source.masker)
             position, checked = 0, 0
             while position < len(text) and self._careful:
                 end = text.find(b"\n", position) + 1 or len(text) + 1
