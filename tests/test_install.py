@@ -87,6 +87,7 @@ def test_racing_and_interrupted_launchers_leave_one_working_environment(user):
 
 def test_a_job_gets_nothing_from_the_launcher_and_nothing_is_imported_from_its_folder(user):
     user.env |= {"XDG_CACHE_HOME": str(toolchain.CACHE.parent), "PYTHONPATH": "."}
+    user.env = {name: value for name, value in user.env.items() if not name.startswith(("LANG", "LC_"))}
     try:
         user.run(sys.executable, LAUNCHER, "start", "env -0 > env", "--until", "exit")
     finally:

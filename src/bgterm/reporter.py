@@ -37,7 +37,8 @@ class Reporter:
         self.ending = Letter(self, Topic.ENDED)
         self._outbox = outbox
         self._settings = settings
-        self._muted = muted
+        self.muted = muted
+        """The person started it, so the model is owed no news of it."""
         self._shown: dict[tuple[Role, Stream | None], int] = {}
         self._person_typed = False
         self._prompts: WeakKeyDictionary[Question, Letter[Reporter]] = WeakKeyDictionary()
@@ -162,7 +163,7 @@ class Reporter:
         self._person_typed |= self.terminal.typist is Role.PERSON
 
     def _on_change(self) -> None:
-        if self._muted:
+        if self.muted:
             return
         question = self.terminal.question
         letter = self._letter(question) if question else None

@@ -245,9 +245,13 @@ class Session:
         reason, match = await wait(terminal, asked, scene)
         # The state is taken first: if the terminal ends during the read, a notice brings the rest.
         info = reporter.saw_state(caller)
+        whole = Budget(room_for_output(settings.read_bytes, 0).bytes, settings.read_lines)
+        if caller.role is Role.SCRIPT:
+            # It costs the model nothing until the script has filtered it.
+            whole = Budget(settings.ring_bytes, settings.ring_bytes)
         output = await terminal.output.read(
             scene.cursor,
-            Budget(room_for_output(settings.read_bytes, 0).bytes, settings.read_lines),
+            whole,
             room_for_output(settings.digest_bytes, settings.digest_lines),
             stream=scene.stream,
             succeeded=info.state is State.DONE,

@@ -107,9 +107,14 @@ def _facts(info: Info, *names: str) -> dict[str, Any]:
     return {name: facts[name] for name in names if facts[name] is not None}
 
 
+def _total(terminal: Terminal, stream: Stream) -> int:
+    """The person can start a PTY in this session, and its one stream counts as stdout."""
+    return 0 if terminal.pty and stream == "stderr" else terminal.output.total(stream)
+
+
 def _describe(terminal: Terminal, info: Info) -> str:
     ending = "exit -" if info.state is State.RUNNING else info.ending
-    sizes = f"stdout {size(terminal.output.total('stdout'))}, stderr {size(terminal.output.total('stderr'))}"
+    sizes = f"stdout {size(_total(terminal, 'stdout'))}, stderr {size(_total(terminal, 'stderr'))}"
     facts = f"pid {info.pid or '?'}, {duration(info.seconds)}, {ending}, {plain(info.cwd)}, {sizes}"
     return f"{info.id} [{info.state}] {quoted(info.title)} ({facts})"
 
@@ -121,7 +126,7 @@ async def _sections(terminal: Terminal, info: Info, bounds: Bounds) -> list[str]
     if info.left_running:
         lines.append(f"It left running: {processes(info.left_running)}. bg_kill stops them.")
     for stream, budget in bounds.items():
-        total = output.total(stream)
+        total = _total(terminal, stream)
         if not total:
             lines.append(f"{stream}: (empty)")
             continue

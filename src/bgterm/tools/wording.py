@@ -154,8 +154,9 @@ def reminder(terminals: Sequence[Info]) -> str | None:
     return f"[bgterm] These terminals still run, and their ids still work:\n{listing(live)}" if live else None
 
 
+CANCELLED = "The call was cancelled. Terminals run on, and their endings are still reported."
 LOST = (
-    "[bgterm] The terminal engine died. These terminals were stopped, and their output is gone: {terminals}."
+    "[bgterm] The terminal engine died. These terminals no longer run, and their output is gone: {terminals}."
 )
 
 

@@ -155,3 +155,12 @@ def test_the_widget_is_set_only_when_the_count_changes(pi):
     wait_all_ended(rpc)
     assert docks(rpc)[docks(rpc).index(two) :] == [two, one, None]
     assert {event["widgetKey"] for event in rpc.events if "widgetKey" in event} == {"background-terminals"}
+
+
+def test_a_terminal_that_the_person_started_can_be_looked_at(pi):
+    host = pi(call("bg_status", id="bt-1"), env=BG)
+    rpc = host.rpc()
+    command(rpc, "/term start echo $((6 * 7))")
+    eventually(lambda: "[done]" in command(rpc, "/ps"))
+    run(rpc)
+    assert answer(host.model.requests[1]).count("\n42\n") == 1

@@ -253,24 +253,45 @@ def test_compaction_loses_no_result_and_reminds_once_of_what_runs(pi):
     assert "term-2" in answer(last)
 
 
-def test_the_reminder_alone_starts_no_turn(pi):
-    steps = iter([start(), say("started " * 30)])
-    script = lambda request: say("summary") if summarising(request) else next(steps, say("ok"))  # noqa: E731
-    host = pi(*[script] * 8, settings={"compaction": {"keepRecentTokens": 10}})
+def compacting(pi, *steps):
+    """A host whose steps are not used up by Pi's requests for a summary."""
+    rest = iter(steps)
+
+    def script(request):
+        return say("summary") if summarising(request) else next(rest, say("ok"))
+
+    return pi(*[script] * 10, settings={"compaction": {"keepRecentTokens": 10}})
+
+
+def reminders(host):
+    """How many reminders each of the model's own requests held."""
+    assert any(map(summarising, host.model.requests))
+    requests = [request for request in host.model.requests if not summarising(request)]
+    return [sum("still run" in text for text in notices(request)) for request in requests]
+
+
+@pytest.mark.parametrize("tokens", [0, 127_000], ids=["manual", "threshold"])
+def test_the_reminder_alone_starts_no_turn(pi, tokens):
+    host = compacting(pi, start(), Reply("started " * 30, tokens=tokens))
     rpc = host.rpc()
     run(rpc)
-    rpc.command("compact")
+    if not tokens:
+        rpc.command("compact")
     run(rpc, "next")
-    _, _, last = [request for request in host.model.requests if not summarising(request)]
-    assert "term-1" in last.texts("user")[-2] and last.texts("user")[-1] == "next"
+    run(rpc, "again")
+    assert reminders(host) == [0, 0, 1, 1]
 
 
 def test_compaction_in_mid_run_reminds_the_very_next_request(pi):
-    big = Reply("thinking " * 30, calls=call("bash", command="true").calls, tokens=127_000)
-    steps = iter([start(), big, say("done")])
-    script = lambda request: say("summary") if summarising(request) else next(steps)  # noqa: E731
-    host = pi(*[script] * 8, settings={"compaction": {"keepRecentTokens": 10}})
+    host = compacting(
+        pi, start(), Reply("thinking " * 30, call("bash", command="true").calls, tokens=127_000)
+    )
     run(host.rpc())
-    assert any(map(summarising, host.model.requests))
-    _, _, last = [request for request in host.model.requests if not summarising(request)]
-    assert sum("term-1" in text for text in notices(last)) == 1
+    assert reminders(host) == [0, 0, 1]
+
+
+def test_recovery_from_an_overflow_reminds_the_retried_request(pi):
+    overflow = Reply("This request exceeds the context window", status=400)
+    host = compacting(pi, start(), Reply("thinking " * 30, call("bash", command="true").calls), overflow)
+    run(host.rpc())
+    assert reminders(host) == [0, 0, 0, 1]

@@ -6,10 +6,11 @@ import sys
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 from support.installs import commit_copy, install, without
 from support.pihost import call
-from support.pijobs import answer, command, run, ui_requests
+from support.pijobs import answer, command, eventually, run, ui_requests
 from support.toolchain import ROOT
 
 JOB = call("start_terminal", command="echo $((6 * 7))", until="exit")
@@ -77,3 +78,18 @@ def test_a_missing_python_gives_one_message_and_is_found_once_installed(pi, tmp_
     assert ui_requests(rpc, "notify") == [] and rpc.stderr == ""
     os.symlink(sys.executable, os.path.join(path, "python3"))
     assert command(rpc, "/ps") == "No background terminals."
+
+
+def test_escape_and_quit_do_not_wait_for_a_slow_set_up(pi, tmp_path):
+    path = without("py", tmp_path)
+    slow = Path(path, "python3")
+    slow.write_text("#!/bin/sh\necho still working >&2\nexec sleep 600\n")
+    slow.chmod(0o755)
+    host = pi(JOB, env={"PATH": path})
+    tui = host.tui()
+    tui.submit("go")
+    tui.wait_text("still working")
+    tui.keys("Escape")
+    tui.wait_text("cancelled")
+    tui.submit("/quit")
+    eventually(lambda: not tui.alive and not host.leftovers())

@@ -15,6 +15,7 @@ from support.pijobs import (
     notices,
     run,
     start,
+    ui_requests,
     written_pid,
 )
 
@@ -97,7 +98,7 @@ def test_when_the_engine_dies_the_model_is_told_once_and_ids_go_on(pi, number):
     eventually(lambda: docks(rpc))
     engine_of(rpc.process.pid).send_signal(number)
     rpc.wait_event("agent_settled")
-    assert None in docks(rpc)
+    assert None in docks(rpc) and number.name in ui_requests(rpc, "notify")[0]["message"]
     run(rpc)
     last = host.model.requests[-1]
     (notice,) = notices(last)

@@ -118,10 +118,12 @@ class Bridge:
         exchange.caller = _caller(Role.SCRIPT if asked.script else Role.MODEL, asked.bash)
         answer = await call(self._session, tool, asked.arguments, exchange.caller, Reach.PUSH)
         self._after_answer()
+        if asked.script:
+            data = scripting.data(tool, answer)
+            return {"text": "" if data else answer.text, "details": answer.details, "structured": data}
         last = self._session.roster.next_number - 1
         details = {**answer.details, "card": cards.tool_card(answer), "lastTerminal": last}
-        structured = scripting.data(tool, answer) if asked.script else None
-        return {"text": answer.text, "details": details, "structured": structured}
+        return {"text": answer.text, "details": details}
 
     async def _take(self, exchange: Exchange) -> _Message | None:
         exchange.caller = Caller()
@@ -163,7 +165,7 @@ class Bridge:
         for reporter in session.roster:
             terminal = reporter.terminal
             untold = not reporter.ending.claims or (not terminal.empty and bool(terminal.left_running()))
-            if untold and not reporter._muted and terminal.id not in self._owed:
+            if untold and not reporter.muted and terminal.id not in self._owed:
                 self._owed[terminal.id] = f"{terminal.id} {wording.quoted(terminal.info().title)}"
         lost = wording.LOST.format(terminals=", ".join(self._owed.values()))
         state = _State(

@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from bgterm.hosts.pi.commands import SUBCOMMANDS
-from bgterm.tools import bg, scripting
+from bgterm.tools import bg, scripting, wording
 from bgterm.tools.definitions import TOOL_SETS, BgKill, Stop, Tool, ToolSet
 
 EXTENSION = Path(__file__).with_name("extension")
-CANCELLED = "The call was cancelled. Terminals run on, and their endings are still reported."
 
 
 def extension_files(python: str = sys.executable) -> dict[str, str]:
@@ -42,7 +41,7 @@ def _describe(tools: ToolSet) -> dict[str, Any]:
             {
                 "definition": _definition(tool, tools.guidelines if tool is tools.tools[0] else ()),
                 "needsBash": tool.runs_code,
-                "aborted": bg.KILL_ABORTED if tool.parameters in (BgKill, Stop) else CANCELLED,
+                "aborted": bg.KILL_ABORTED if tool.parameters in (BgKill, Stop) else wording.CANCELLED,
             }
             for tool in tools.tools
         ],

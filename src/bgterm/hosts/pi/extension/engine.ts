@@ -17,6 +17,8 @@ type Waiter = { resolve(result: any): void; reject(error: Error): void };
 
 export class Engine {
   closed = false;
+  /** The engine got past its set-up. */
+  spoke = false;
   private child?: ChildProcessWithoutNullStreams;
   private lastId = 0;
   private readonly waiters = new Map<number, Waiter>();
@@ -71,8 +73,8 @@ export class Engine {
     const child = this.child;
     if (!child) return;
     child.stdin.end();
-    // The keepers clean up after a killed engine too.
-    const timer = setTimeout(() => child.kill("SIGKILL"), EXIT_PATIENCE_MS);
+    // The keepers clean up after a killed engine too, and one that is still being set up has no terminals.
+    const timer = setTimeout(() => child.kill("SIGKILL"), this.spoke ? EXIT_PATIENCE_MS : 0);
     await new Promise((resolve) => this.on("exit", resolve));
     clearTimeout(timer);
   }
@@ -82,13 +84,13 @@ export class Engine {
     // Detached, so that a signal meant for Pi's terminal does not reach it. It ends with its stdin.
     const child = spawn(program, rest, { detached: true, windowsHide: true });
     let complaints: string[] = [];
-    let spoke = false;
+    this.spoke = false;
     const ended = (how: string) => {
       if (this.child !== child) return;
       this.child = undefined;
       for (const stream of [child.stdin, child.stdout, child.stderr]) stream.destroy();
       const why = complaints.join("\n");
-      const error = new Error(!spoke && why ? why : `The bgterm engine ended (${how}). ${why}`.trim());
+      const error = new Error(!this.spoke && why ? why : `The bgterm engine ended (${how}). ${why}`.trim());
       this.emit("setup", undefined);
       this.emit("exit", error);
       for (const id of [...this.waiters.keys()]) this.take(id)?.reject(error);
@@ -100,13 +102,13 @@ export class Engine {
     child.on("exit", (code, signal) => setTimeout(ended, 100, signal ?? `exit ${code}`).unref());
     createInterface({ input: child.stderr }).on("line", (line) => {
       complaints = [...complaints.slice(-11), line];
-      if (!spoke) this.emit("setup", line);
+      if (!this.spoke) this.emit("setup", line);
     });
     // Not readline, which also ends a line at U+2028.
     let unfinished = "";
     child.stdout.setEncoding("utf8").on("data", (chunk: string) => {
-      if (!spoke) {
-        [spoke, complaints] = [true, []];
+      if (!this.spoke) {
+        [this.spoke, complaints] = [true, []];
         this.emit("setup", undefined);
       }
       const lines = chunk.split("\n");

@@ -13,7 +13,7 @@ type Definitions = {
   tools: { definition: Omit<ToolDefinition, "execute">; needsBash: boolean; aborted: string }[];
   subcommands: { value: string; label: string; description: string }[];
 };
-type Answer = { text: string; details: object; structured: any };
+type Answer = { text: string; details: object; structured?: any };
 
 export default function (pi: ExtensionAPI): void {
   const set = toolSet();
@@ -25,8 +25,15 @@ export default function (pi: ExtensionAPI): void {
 
   const showDock = dockPainter();
   engine.on<Dock>("dock", (dock) => ctx && showDock(ctx, dock));
-  engine.on("exit", () => ctx && showDock(ctx));
-  engine.on<string | undefined>("setup", (line) => ctx?.ui.setStatus("bgterm", line && plain(line)));
+  engine.on<Error>("exit", (error) => {
+    if (!ctx || !engine.spoke) return;
+    showDock(ctx);
+    ctx.ui.notify(`${plain(error.message)} Any terminals were stopped.`, "warning");
+  });
+  engine.on<string | undefined>("setup", (line) => {
+    if (ctx?.hasUI) ctx.ui.setStatus("bgterm", line && plain(line));
+    else if (ctx && line) console.error(plain(line));
+  });
 
   registerTools(pi, engine, definitions);
   registerCommands(pi, engine, definitions);
