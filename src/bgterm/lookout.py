@@ -1,36 +1,27 @@
-"""When to ask the kernel whether a terminal waits for input: as output pauses, then ever less often."""
+"""Looks at a terminal for a question, and knows whether it is still the same one."""
 
 import asyncio
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from time import monotonic
+from time import monotonic, thread_time
 
-from bgterm.asking import judge
+from bgterm.asking import Typed, Verdict, judge
 from bgterm.caller import Role
 from bgterm.output.capture import Output
+from bgterm.output.views import Glance
+from bgterm.pace import Pace
 from bgterm.process.job import Job, Reading
 from bgterm.results import Asking, Prompt
 
-QUIET = 0.5
-"""A pause this long makes output quiet, and lets a probable prompt end a plain wait."""
 DOUBT = 5.0
 """How long a probable prompt must stand before it ends a hold or a wait with a condition."""
 
 _REMEMBERED = 16
-
-
-@dataclass(frozen=True)
-class _Pace:
-    first: float
-    """From the last output to the first look."""
-    flowing: float
-    """The longest time between looks while output keeps coming."""
-    idle: float
-
-
-_ATTENDED = _Pace(first=0.0005, flowing=0.015, idle=0.25)
-_UNATTENDED = _Pace(first=0.005, flowing=0.2, idle=5.0)
+_TYPED_CHARS = 256
+_BLINK = 0.05
+"""A program at its prompt wakes now and then, for a timer or a redraw. This long does not count."""
 
 
 @dataclass(eq=False)
@@ -54,48 +45,65 @@ class Lookout:
         self._attended = attended
         self._on_look = on_look
         self._loop = asyncio.get_running_loop()
-        self._asked: dict[tuple[Asking, str], Question] = {}
-        self._input_at = self._active_at = self._looked_at = monotonic()
+        self._pace = Pace(monotonic())
+        self._asked: dict[tuple[bool, str], Question] = {}
+        self._typed = Typed()
+        self._asked_on: Glance | None = None
+        self._asked_after = 0
+        """Where the output ended when the question was last seen."""
+        self._glanced: tuple[object, Glance] | None = None
+        self._full_since: float | None = None
+        self._missed_since: float | None = None
+        self._recheck_at = math.inf
         self._stirred = False
         self._closed = False
-        self._timer = self._loop.call_later(self._pace().first, self.look)
+        self._timer = self._loop.call_soon(self._on_timer)
 
     def on_output(self) -> None:
-        self._active_at = monotonic()
+        self._pace.on_output(monotonic())
+        # Further output can only put the look off, which the timer finds out for itself.
         if not self._stirred:
             self._stirred = True
-            pace = self._pace()
-            # Right after input an answer is likely, so looks may then follow each other closely.
-            gap = min(pace.flowing, (self._active_at - self._input_at) / 8)
-            self._schedule(max(pace.first, self._looked_at + gap - self._active_at))
+            self._schedule()
 
-    def on_input(self) -> None:
-        self.question = None
+    def on_input(self, data: bytes) -> None:
+        text = data[-_TYPED_CHARS:].decode(errors="replace")
+        if self.question:
+            self._typed = Typed(text, self._asked_on)
+        else:
+            self._typed = Typed((self._typed.text + text)[-_TYPED_CHARS:], self._typed.at)
+        self.question = self._full_since = self._missed_since = None
         self._asked.clear()
-        self._input_at = self._active_at = monotonic()
-        self._schedule(self._pace().first)
+        self._pace.on_input(monotonic())
+        self._schedule()
+
+    def hurry(self) -> None:
+        """Someone has begun to wait."""
+        self._pace.hurry(monotonic())
+        self._schedule()
 
     def look(self) -> None:
         if self._closed:
             return
         self._job.drain()
-        before = self._output.end
+        before, spent = self._output.end, thread_time()
         state = self._job.input_state()
+        cost = thread_time() - spent
         self._job.drain()
         if self._closed:
             return
-        now = monotonic()
-        self._stirred = False
-        self._looked_at = now
-        pace = self._pace()
-        self._schedule(min(pace.idle, max(pace.first, 2 * (now - self._active_at))))
-        prompt = None
+        verdict, spent = None, thread_time()
         # After new output, the screen and the kernel's answer would be of different moments.
-        if self._output.end != before:
-            self.on_output()
-        elif state.reading is not Reading.BUSY:
-            prompt = judge(state, self._output.glance(), self._output.modes, lambda: bool(self._job.ports()))
-        self.question = self._identify(prompt, now) if prompt else None
+        moved = self._output.end != before
+        if not moved and state.reading is not Reading.BUSY:
+            verdict = judge(
+                state, self._glance(), self._output.modes, self._typed, lambda: bool(self._job.ports())
+            )
+        now = monotonic()
+        self._pace.on_look(now, cost + thread_time() - spent, self._attended())
+        self._conclude(verdict, now)
+        self._stirred = False
+        self._schedule()
         self._on_look()
 
     def close(self) -> None:
@@ -103,21 +111,75 @@ class Lookout:
         self.question = None
         self._timer.cancel()
 
-    def _identify(self, prompt: Prompt, now: float) -> Question:
+    def _glance(self) -> Glance:
+        moment = (self._output.end, self._output.size)
+        if not self._glanced or self._glanced[0] != moment:
+            self._glanced = moment, self._output.glance()
+        return self._glanced[1]
+
+    def _conclude(self, verdict: Verdict | None, now: float) -> None:
+        self._recheck_at = math.inf
+        standing = self.question
+        unchanged = self._output.end == self._asked_after
+        if not verdict:
+            self._miss(now, excusable=unchanged or self._full_since is not None)
+            return
+        self._missed_since = None
+        since = self._pace.active_at
+        probable = verdict.prompt.kind is Asking.PROBABLY
+        if not verdict.full_screen:
+            self._full_since = None
+        elif self._full_since is None:
+            self._full_since = since
+        elif probable or standing:
+            since = self._full_since  # A full screen may never stop redrawing.
+        if standing and unchanged and probable and standing.prompt.kind is not Asking.SUSPENDED:
+            return
+        if now < since + verdict.settle:
+            self.question = None
+            self._recheck_at = since + verdict.settle
+        else:
+            self.question = self._identify(verdict, since)
+            self._asked_on, self._asked_after = self._glance(), self._output.end
+
+    def _miss(self, now: float, *, excusable: bool) -> None:
+        if self._missed_since is None:
+            self._missed_since = now
+        suspended = self.question is not None and self.question.prompt.kind is Asking.SUSPENDED
+        at_stake = self.question or self._full_since is not None
+        if at_stake and excusable and not suspended and now < self._missed_since + _BLINK:
+            self._recheck_at = now + _BLINK / 3
+            return
+        if self.question:
+            self._pace.unsettle(now)
+        self.question = self._full_since = None
+
+    def _identify(self, verdict: Verdict, since: float) -> Question:
+        prompt = verdict.prompt
         # A clock or a countdown in the prompt does not make it a new question.
-        wording = "" if self._output.modes.alternate_screen else re.sub(r"\d+", "", prompt.line)
-        question = self._asked.setdefault((prompt.kind, wording), Question(prompt, now))
+        wording = "" if verdict.full_screen else re.sub(r"\d+", "", prompt.line)
+        question = self._asked.setdefault((prompt.kind is Asking.SUSPENDED, wording), Question(prompt, since))
+        if question.prompt.kind is Asking.PROBABLY is not prompt.kind:
+            # Waits and notices must hear that the doubt is over.
+            question = self._asked[prompt.kind is Asking.SUSPENDED, wording] = Question(prompt, since)
         if question is not self.question:
-            question.since = self._active_at
-        question.prompt = prompt
+            question.since = since
+        if prompt.kind is not Asking.PROBABLY or question.prompt.kind is Asking.PROBABLY:
+            question.prompt = prompt
         if len(self._asked) > _REMEMBERED:
             del self._asked[next(iter(self._asked))]
         return question
 
-    def _pace(self) -> _Pace:
-        return _ATTENDED if self._attended() else _UNATTENDED
+    def _due(self) -> float:
+        return min(self._pace.due(self._attended()), self._recheck_at)
 
-    def _schedule(self, delay: float) -> None:
+    def _on_timer(self) -> None:
+        if monotonic() >= self._due():
+            self.look()
+        else:
+            self._schedule()
+
+    def _schedule(self) -> None:
         self._timer.cancel()
         if not self._closed:
-            self._timer = self._loop.call_later(delay, self.look)
+            self._timer = self._loop.call_later(self._due() - monotonic(), self._on_timer)

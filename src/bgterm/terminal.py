@@ -123,6 +123,8 @@ class Terminal:
     def attended(self) -> Iterator[None]:
         """While someone waits, prompts are looked for more often and the terminal is not pruned."""
         self._attendants += 1
+        if self._lookout:
+            self._lookout.hurry()
         try:
             yield
         finally:
@@ -139,7 +141,7 @@ class Terminal:
             self._guard_password(data)
         self.typist = role
         self.job.write(data)
-        self._lookout.on_input()
+        self._lookout.on_input(data)
         self.typed.fire()
         self._on_look()
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import get_args
 
+from bgterm.asking import QUIET
 from bgterm.errors import BadCall
-from bgterm.lookout import DOUBT, QUIET, Question
+from bgterm.lookout import DOUBT, Question
 from bgterm.output.patterns import Pattern, compile_pattern
 from bgterm.output.views import Stream
 from bgterm.pulse import Sleeper
