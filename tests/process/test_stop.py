@@ -1,7 +1,9 @@
 import asyncio
 import os
+import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 from process.rig import PIPES, PTY, alive, python, until
@@ -166,3 +168,42 @@ def test_a_pid_that_passed_to_another_process_is_not_signalled(table):
         tree.send(earlier, signal.SIGKILL)
         tree.send(table().entry(process.pid), signal.SIGTERM)
     assert process.returncode == -signal.SIGTERM
+
+
+async def test_a_daemon_that_is_still_starting_is_found(start):
+    for _ in range(20):
+        run = await start("(setsid nohup env sleep 300 &>/dev/null & echo pid $!)", PIPES)
+        pid = await run.printed_pid()
+        await run.job.stop(20)
+        assert not alive(pid)
+
+
+POWERLESS_ENGINE = """
+import asyncio
+from process.rig import Run
+from bgterm.process.job import Reading
+from bgterm.process.spawner import open_spawner
+from bgterm.settings import Settings
+
+async def main():
+    spawner = open_spawner(Settings(grace_ms=0, kill_timeout_ms=100))
+    run = await Run.start(spawner, "setpriv --reuid=65534 cat; true")
+    other = await run.runs("cat")
+    await run.reads(Reading.UNKNOWN)
+    report = await run.job.stop(0.05)
+    assert report.survivors == run.left == (other,), report
+    assert run.events == ["end"]
+    await spawner.close()
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.skipif(os.geteuid() or not shutil.which("setpriv"), reason="needs root, to be two users")
+def test_another_users_process_is_unknown_and_is_named_as_a_survivor():
+    """The engine runs without the right to signal or inspect other users, as it does beside sudo."""
+    subprocess.run(
+        ["setpriv", "--bounding-set=-kill,-sys_ptrace", sys.executable, "-c", POWERLESS_ENGINE],
+        env={**os.environ, "PYTHONPATH": os.path.dirname(os.path.dirname(__file__))},
+        check=True,
+    )

@@ -19,7 +19,7 @@ if sys.platform == "win32":
 _LINGER = 0.25
 """How long after the shell a descendant may take to finish, as `tee` in `> >(tee log)` does."""
 
-_SHORTEST_WATCH, _LONGEST_WATCH = 0.01, 3.0
+_SHORTEST_WATCH, _LEFTOVER_WATCH, _RUNNING_WATCH = 0.01, 3.0, 20.0
 _CATCH_PAUSE, _CATCH_TRIES = 0.0005, 200
 _NOBODY = Census([], [])
 
@@ -96,7 +96,8 @@ class Keeper:
         """Only polling shows a leftover detach, or, without a subreaper, whose child an orphan was."""
         if self._status is None and self._rules.table.adopts:
             return None
-        return min(_SHORTEST_WATCH + (time.monotonic() - self._changed) / 2, _LONGEST_WATCH)
+        longest = _RUNNING_WATCH if self._status is None else _LEFTOVER_WATCH
+        return min(_SHORTEST_WATCH + (time.monotonic() - self._changed) / 2, longest)
 
     def _obey(self) -> None:
         while message := wire.take(self._received):

@@ -12,6 +12,10 @@ from .table import ASLEEP, ZOMBIE, Entry, Table
 if sys.platform == "win32":
     raise ImportError("POSIX only")
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _LISTING_LIFE = 0.1
@@ -43,13 +47,13 @@ class ProcTable(Table):
         self._listing: dict[int, int] = {}
         self._counters: list[bytes] = []
         self._expiry = 0.0
-        self._prctl = None
+        self._prctl: Callable[..., int] | None = None
 
     def become_reaper(self) -> None:
         import ctypes
 
         # Looked up once in the parent, so that a keeper pays only for the calls.
-        prctl = self._prctl = self._prctl or ctypes.CDLL(None).prctl  # type: ignore[assignment]
+        prctl = self._prctl = self._prctl or ctypes.CDLL(None).prctl
         prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         prctl(_PR_SET_PDEATHSIG, int(signal.SIGCHLD), 0, 0, 0)
 

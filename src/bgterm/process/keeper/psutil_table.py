@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from contextlib import suppress
 
 import psutil
@@ -12,6 +13,7 @@ if sys.platform == "win32":
     raise ImportError("POSIX only")
 
 UNREADABLE = (psutil.Error, OSError)
+_EXEC_PAUSE, _EXEC_TRIES = 0.001, 20
 _STATES = {psutil.STATUS_RUNNING: RUNNING, psutil.STATUS_STOPPED: STOPPED, psutil.STATUS_ZOMBIE: ZOMBIE}
 
 
@@ -50,6 +52,14 @@ class PsutilTable(Table):
         return ""
 
     def variable(self, pid: int, name: str) -> str | None:
-        with suppress(*UNREADABLE):
-            return psutil.Process(pid).environ().get(name)
+        # In the middle of an exec there is no environment to read, and that is when a new daemon is met.
+        for _ in range(_EXEC_TRIES):
+            try:
+                os.kill(pid, 0)
+            except OSError:
+                break
+            with suppress(*UNREADABLE):
+                if environment := psutil.Process(pid).environ():
+                    return environment.get(name)
+            time.sleep(_EXEC_PAUSE)
         return None

@@ -142,8 +142,9 @@ class Tree:
         # An editor that was already open may pass our marker on to its children. Those are no orphans.
         return (
             not self._table.adopts
-            and self._table.variable(entry.pid, MARKER) == self.rules.marker(self._keeper)
+            and entry.state != ZOMBIE
             and self._takes_orphans(entry.parent)
+            and self._table.variable(entry.pid, MARKER) == self.rules.marker(self._keeper)
         )
 
     def _takes_orphans(self, pid: int) -> bool:
