@@ -4,7 +4,8 @@ import re
 
 import psutil
 
-from support.pihost import TIMEOUT, call, wait_until
+from support.agent import eventually
+from support.pihost import call
 
 DOCK = "Active work"
 
@@ -38,10 +39,6 @@ def notices(request):
     return [text for text in request.texts("user") if " " in text]
 
 
-def eventually(probe, what="a condition"):
-    return wait_until(probe, lambda: what, TIMEOUT)
-
-
 def ui_requests(rpc, method):
     return [event for event in rpc.events if event.get("method") == method]
 
@@ -52,7 +49,7 @@ def docks(rpc):
 
 
 def wait_all_ended(rpc):
-    eventually(lambda: docks(rpc) and docks(rpc)[-1] is None, "the dock to clear")
+    eventually(lambda: docks(rpc) and docks(rpc)[-1] is None)
 
 
 def run(rpc, prompt="go"):

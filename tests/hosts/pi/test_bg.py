@@ -3,13 +3,13 @@
 import re
 
 import pytest
+from support.agent import eventually
 from support.pihost import call, calls, say
 from support.pijobs import (
     answer,
     command,
     custom_messages,
     docks,
-    eventually,
     gated,
     notices,
     release,

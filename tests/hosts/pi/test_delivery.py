@@ -3,6 +3,7 @@
 import threading
 
 import pytest
+from support.agent import eventually
 from support.pihost import Reply, call, calls, say
 from support.pijobs import (
     DOCK,
@@ -11,7 +12,6 @@ from support.pijobs import (
     copies,
     custom_messages,
     docks,
-    eventually,
     notices,
     release,
     run,

@@ -8,9 +8,10 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from support.agent import eventually
 from support.installs import commit_copy, install, without
 from support.pihost import call
-from support.pijobs import answer, command, eventually, run, ui_requests
+from support.pijobs import answer, command, run, ui_requests
 from support.toolchain import ROOT
 
 JOB = call("start_terminal", command="echo $((6 * 7))", until="exit")

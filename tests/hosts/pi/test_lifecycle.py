@@ -4,13 +4,13 @@ import signal
 
 import psutil
 import pytest
+from support.agent import alive, eventually
 from support.pihost import call, calls, say
 from support.pijobs import (
     answer,
     command,
     docks,
     engine_of,
-    eventually,
     logs,
     notices,
     run,
@@ -25,13 +25,6 @@ STUBBORN = call(
     pattern="up",
 )
 QUICK_STOP = {"BGTERM_GRACE_MS": "100"}
-
-
-def gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def fork(rpc):
@@ -54,7 +47,7 @@ def test_the_end_of_a_session_stops_everything_and_removes_the_logs(pi, ending):
     pid = written_pid(host)
     assert logs(host) and eventually(lambda: docks(rpc))
     ENDINGS[ending](rpc)
-    assert gone(pid) and not logs(host)
+    assert not alive(pid) and not logs(host)
     if ending != "quit":
         assert docks(rpc)[-1] is None
         assert command(rpc, "/ps") == "No background terminals."
@@ -71,7 +64,7 @@ def test_reload_stops_everything_and_the_tools_work_again(pi):
     pid = written_pid(host)
     tui.submit("/reload")
     tui.wait_text("Reloaded")
-    assert gone(pid) and not logs(host)
+    assert not alive(pid) and not logs(host)
     tui.submit("again")
     tui.wait_text("second")
     assert "42" in answer(host.model.requests[-1])
@@ -85,7 +78,7 @@ def test_a_killed_pi_leaves_nothing(pi, number):
     run(rpc)
     pid, engine = written_pid(host), engine_of(rpc.process.pid)
     rpc.process.send_signal(number)
-    eventually(lambda: gone(pid) and gone(engine.pid) and not logs(host) and not host.leftovers())
+    eventually(lambda: not alive(pid) and not alive(engine.pid) and not logs(host) and not host.leftovers())
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=["SIGKILL", "SIGTERM"])
@@ -104,7 +97,7 @@ def test_when_the_engine_dies_the_model_is_told_once_and_ids_go_on(pi, number):
     (notice,) = notices(last)
     assert "term-2" in notice and "term-1" not in notice
     assert "term-3" in answer(last)
-    eventually(lambda: gone(pid))
+    eventually(lambda: not alive(pid))
 
 
 def test_an_engine_that_dies_in_a_call_or_a_hold_blocks_nothing(pi):

@@ -7,13 +7,13 @@ import sys
 import urllib.request
 
 import pytest
+from support.agent import eventually
 from support.pihost import call, calls, say
 from support.pijobs import (
     answer,
     command,
     copies,
     docks,
-    eventually,
     notices,
     release,
     run,
