@@ -14,7 +14,7 @@ from bgterm.output.patterns import Pattern, native
 from bgterm.output.reader import CHUNK, Chunk, join
 from bgterm.output.scanner import Scanner
 from bgterm.output.screen import SCROLLBACK, Screen
-from bgterm.output.search import Search
+from bgterm.output.search import Resume, Search
 from bgterm.output.sheet import MARK_BYTES, cost, less
 from bgterm.output.transcript import VERTICAL
 from bgterm.output.views import Budget, Cut, Excerpt, Form, Glance, Line, Modes, Part, Stream
@@ -42,6 +42,8 @@ class Output:
         self._scanner = Scanner(size, self._screen.caret_at, self._log.switch_screen) if size else None
         self._pages: dict[int, int | None] = {}
         """The cursors that go on with pages, each with the stream whose giant line it is inside."""
+        self._search: tuple[object, Resume] = None, Resume(0)
+        """The call that would go on with the latest search, and from where."""
         self._finished = False
 
     def append(self, stream: int, data: memoryview) -> bytes:
@@ -120,10 +122,12 @@ class Output:
         if whole.fits and whole.end == source.end:
             return Form.WHOLE, tuple(whole.parts)
         parts = await make_digest(source, cursor, digest, succeeded=succeeded)
-        for part in parts:
-            # A read from the very start stays a digest, since that is how all of the output is asked for.
-            if isinstance(part, Cut) and part.cursor:
-                self._page_from(part.cursor)
+        for index, part in enumerate(parts):
+            if isinstance(part, Cut):
+                # A read starts with the line that its cursor is in, so one byte on is the same place.
+                # The caller's own cursor thus keeps giving a digest.
+                parts[index] = cut = replace(part, cursor=max(part.cursor, cursor + 1))
+                self._page_from(cut.cursor)
         return Form.DIGEST, tuple(parts)
 
     async def _page(self, source: Source, cursor: int, budget: Budget) -> Excerpt:
@@ -184,7 +188,13 @@ class Output:
         self, pattern: Pattern, budget: Budget, *, cursor: int = 0, stream: Stream | None = None
     ) -> Excerpt:
         screen = self._screen.glance().rows if self.modes.alternate_screen else ()
-        return await Search(self._source(stream), pattern, budget).run(cursor, screen)
+        key, resume = self._search
+        start = resume if key == (pattern.text, stream, cursor) else Resume(cursor)
+        search = Search(self._source(stream), pattern, budget, start)
+        found = await search.run(cursor, screen)
+        if search.resume and isinstance(cut := found.parts[-1], Cut):
+            self._search = (pattern.text, stream, cut.cursor), search.resume
+        return found
 
     def watch(
         self,

@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from bgterm.output.passage import Source
@@ -9,6 +10,7 @@ from bgterm.output.patterns import Pattern
 from bgterm.output.reader import Chunk, join
 from bgterm.output.sheet import MARK_BYTES, cost, less, shorten
 from bgterm.output.text import last_lines, next_lines
+from bgterm.output.transcript import Transcript
 from bgterm.output.views import Budget, Cut, Excerpt, Form, Gap, Line, Part
 
 MOST_COUNTED = 10_000
@@ -53,50 +55,72 @@ def _apart(one: Part, other: Part) -> bool:
     return len(numbers) < 2 or numbers[1] > numbers[0] + 1
 
 
+class Resume(Struct, frozen=True):
+    """Where a search starts, and how many matches from there were shown before."""
+
+    cursor: int
+    skip: int = 0
+
+
 class Search:
-    def __init__(self, source: Source, pattern: Pattern, budget: Budget) -> None:
+    """Lines are numbered as in the raw log. Inside a redrawn region, its readable lines are counted."""
+
+    def __init__(self, source: Source, pattern: Pattern, budget: Budget, start: Resume) -> None:
         self._source = source
         self._pattern = pattern
+        self._start = start
         self._left = less(budget, Budget(MARK_BYTES, 1))
         self._width = min(_WIDTH, budget.bytes // 12)
         self._parts: list[Part] = []
         self._earlier: list[Line] = []
         self._owed = 0
-        self._any = False
+        self._passed = 0
         self._more = 0
-        self._stopped_at = 0
+        self._number = 0
+        """The number of the next readable line, or of the first match that did not fit."""
+        self.resume: Resume | None = None
+        """How to go on, if the search stopped among redrawn lines, which have no cursor of their own."""
 
-    async def run(self, start: int, screen: tuple[str, ...]) -> Excerpt:
-        source = self._source
+    async def run(self, cursor: int, screen: tuple[str, ...]) -> Excerpt:
+        source, start = self._source, self._start.cursor
         number = await self._lines_before(start) + 1
         reader, transcript = source.reader(start, source.end, overlap=OVERLAP), source.transcript(start)
-        resume = None
+        cut = None
         while not reader.done and self._more < MOST_COUNTED:
             await source.pacer.breathe()
-            step_start, step_number, held = reader.cursor, number, transcript.drawing
+            step_start, step_number, draws = reader.cursor, number, transcript.draws
             items = reader.step()
             for item in join([*items, *reader.rest()]) if reader.done else items:
-                if isinstance(item, Gap):
-                    self._scan_all(transcript.flush(), number)
-                    number += self._note(item)
-                    continue
-                lines = item.data.count(b"\n")
-                skipped = 0 if transcript.drawing else self._skippable(item.data)
-                text = Chunk(item.data[skipped:]) if skipped else item
-                texts = [found for found in transcript.feed(text) if isinstance(found, Chunk)]
-                self._scan_all(texts, number + lines - text.data.count(b"\n") if skipped else number)
-                number += lines
+                number += self._take(item, number, transcript)
             if reader.done:
-                self._scan_all(transcript.flush(), step_number)
-            if self._more and resume is None:
-                # Lines that the emulator held back were written before this step.
-                lines = self._stopped_at - step_number - (source.size[1] if held and source.size else 0)
-                resume = self._after_lines(step_start, max(lines, int(step_start == start)))
+                self._scan_held(transcript)
+            if self._more and cut is None:
+                cut = self._after_lines(step_start, self._number - step_number)
+                if transcript.draws > draws or cut <= cursor:
+                    self.resume = Resume(start, self._passed)
+                    cut = min(max(cut, cursor + 1), source.end)
         if screen:
             self._scan(Chunk("\n".join([*screen, ""]).encode()), number)
-        if resume is not None:
-            self._parts.append(Cut(resume, source.between(resume, source.end)))
+            if self._more and cut is None:
+                cut, self.resume = source.end, Resume(start, self._passed)
+        if cut is not None:
+            self._parts.append(Cut(cut, source.between(cut, source.end)))
         return Excerpt(Form.SEARCH, tuple(self._parts), source.end, min(self._more, MOST_COUNTED))
+
+    def _take(self, item: Chunk | Gap, number: int, transcript: Transcript) -> int:
+        """Search one item, and return how many raw lines it has."""
+        if isinstance(item, Gap):
+            self._scan_held(transcript)
+            self._note(item)
+            return item.lines
+        lines, held = item.data.count(b"\n"), transcript.drawing
+        if skipped := 0 if held else self._skippable(item.data):
+            item = Chunk(item.data[skipped:])
+            number += lines - item.data.count(b"\n")
+        for text in transcript.feed(item):
+            if isinstance(text, Chunk):
+                self._scan(text, self._number if held and not text.line else number + text.line)
+        return lines
 
     def _skippable(self, raw: bytes) -> int:
         """How much of a chunk need not be made readable, since it plainly has no match."""
@@ -104,9 +128,9 @@ class Search:
             return 0
         return last_lines(raw, _CONTEXT_LINES, len(raw))
 
-    def _scan_all(self, chunks: list[Chunk], number: int) -> None:
-        for chunk in chunks:
-            self._scan(chunk, number + chunk.line)
+    def _scan_held(self, transcript: Transcript) -> None:
+        for chunk in transcript.flush():
+            self._scan(chunk, self._number)
 
     def _scan(self, chunk: Chunk, number: int) -> None:
         text = searchable(self._source, self._pattern, chunk)
@@ -114,16 +138,17 @@ class Search:
         if self._more:
             self._more += sum(1 for _ in islice(hits, MOST_COUNTED))
             return
+        self._passed += sum(1 for _ in islice(hits, max(self._start.skip - self._passed, 0)))
         text, position = text or chunk.data, 0
         for start, end, at in hits:
-            number = self._pass(text[position:start], number, chunk.torn and not position)
+            self._number = number = self._pass(text[position:start], number, chunk.torn and not position)
             hit = replace(around(text[start:end], at, self._width), number=number, hit=True)
-            if not self._show([*self._earlier, hit], force=not self._any):
-                self._more, self._stopped_at = 1 + sum(1 for _ in islice(hits, MOST_COUNTED)), number
+            if not self._show([*self._earlier, hit], force=self._passed == self._start.skip):
+                self._more = 1 + sum(1 for _ in islice(hits, MOST_COUNTED))
                 return
-            self._earlier, self._owed, self._any = [], _CONTEXT_LINES, True
+            self._earlier, self._owed, self._passed = [], _CONTEXT_LINES, self._passed + 1
             position, number = end + 1, number + 1
-        self._pass(text[position:], number, chunk.torn and not position)
+        self._number = self._pass(text[position:], number, chunk.torn and not position)
 
     def _pass(self, text: bytes, number: int, torn: bool) -> int:
         """Go over lines that do not match, keeping those near a match. Returns the next line's number."""
@@ -154,15 +179,13 @@ class Search:
         self._left = left
         return True
 
-    def _note(self, gap: Gap) -> int:
-        """State a gap, and return how many lines were in it."""
+    def _note(self, gap: Gap) -> None:
         self._earlier, self._owed = [], 0
         last = self._parts[-1] if self._parts else None
         if isinstance(last, Gap):
             self._parts[-1] = replace(last, bytes=last.bytes + gap.bytes)
         elif not self._more:
             self._show([gap])
-        return gap.lines
 
     async def _lines_before(self, cursor: int) -> int:
         reader, count = self._source.reader(0, cursor), 0

@@ -44,6 +44,8 @@ class Transcript:
         self._recent = b""
         self._emulator: Emulator | None = None
         self._shown: deque[str] = deque()
+        self.draws = 0
+        """How often the emulator was needed."""
 
     @property
     def drawing(self) -> bool:
@@ -106,6 +108,7 @@ class Transcript:
 
     def _draw(self, raw: bytes, at_start: bool, vertical: bool) -> bytes:
         lines: list[bytes] = []
+        self.draws += 1
         if self._emulator is None:
             self._emulator = Emulator(self._size)
             self._shown.clear()
