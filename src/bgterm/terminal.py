@@ -162,6 +162,10 @@ class Terminal:
     async def stop(self, grace: float) -> StopReport:
         with self.attended():
             await self.started()
+            if self._lookout:
+                # A stop suspends processes on its way, which is no news.
+                self._lookout.close()
+                self._on_look()
             return await self.job.stop(grace) if self.job and not self.empty else StopReport()
 
     def on_output(self, stream: int, data: memoryview) -> None:
