@@ -180,4 +180,8 @@ class Tree:
             word.startswith("-") and word.lstrip("-").startswith(_NOT_FOR_A_PERSON) for word in words
         ):
             return False
-        return not self._table.has_terminal(entry.pid) and not self._table.variable(entry.pid, "MOZ_HEADLESS")
+        if self._table.has_terminal(entry.pid) or self._table.variable(entry.pid, "MOZ_HEADLESS"):
+            return False
+        # If it ran another program meanwhile, the name was one program's and the rest another's.
+        now = self._table.entry(entry.pid)
+        return bool(now and now.name == entry.name and self._table.command_line(entry.pid).split() == words)
