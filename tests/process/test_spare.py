@@ -102,3 +102,8 @@ async def test_a_headless_chromium_is_stopped_with_its_helpers(start, tmp_path):
     report = await run.job.stop(5)
     assert report.spared == report.survivors == ()
     assert not any(alive(each.pid) for each in processes)
+
+
+async def test_a_search_for_a_browsers_name_does_not_find_a_keeper(start):
+    keeper = psutil.Process((await start("sleep 300")).job.pid).parent()
+    assert "firefox" not in " ".join(keeper.cmdline())

@@ -25,7 +25,8 @@ _ENGINE_CHECK = 1.0
 
 
 def main(arguments: list[str]) -> None:
-    engine, control, lock, psutil_home, logs, grace, patience, *spare = arguments
+    engine, control, lock, psutil_home, logs, grace, patience = arguments
+    spare = os.environ["BGTERM_KEEPER_SPARE"].split(",")
     reset_signals()
     rules = Rules(_open_table(psutil_home), logs, float(grace), float(patience), spare)
     rules.table.become_reaper()

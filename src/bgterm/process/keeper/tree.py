@@ -39,7 +39,7 @@ class Rules:
         self.grace = grace
         self.patience = patience
         """How long to wait for SIGKILL to work."""
-        self.spare = {name.lower()[:_NAME_LENGTH] for name in spare}
+        self.spare = {name.lower()[:_NAME_LENGTH] for name in spare if name}
 
     def marker(self, keeper: int) -> str:
         return f"{os.path.basename(self.folder)}.{keeper}"

@@ -39,7 +39,9 @@ class ParentLink:
             )
             try:
                 self._process = subprocess.Popen(
-                    [sys.executable, "-I", "-S", "-c", _BOOT, home, *map(str, facts), *rules.spare],
+                    [sys.executable, "-I", "-S", "-c", _BOOT, home, *map(str, facts)],
+                    # Not as arguments, where someone's `pkill -f chrome` would match every keeper.
+                    env={**os.environ, "BGTERM_KEEPER_SPARE": ",".join(rules.spare)},
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,
