@@ -1,7 +1,6 @@
 """One command's life: starting, running, ended, and at last empty of processes."""
 
 import asyncio
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from time import monotonic
@@ -12,9 +11,10 @@ from bgterm.lookout import Lookout, Question
 from bgterm.output.capture import Output
 from bgterm.output.masking import Masker
 from bgterm.output.text import plain
+from bgterm.passwords import NAME, Gate, Scrubber
 from bgterm.process.job import Job, Launch, Port, Process, Reading, Spawner, StartError, Status, StopReport
 from bgterm.pulse import Pulse
-from bgterm.results import Asking, Info, State
+from bgterm.results import Info, State
 
 _TITLE_CHARS = 80
 _REPLY_BACKLOG = 1 << 16
@@ -60,7 +60,9 @@ class Terminal:
         self._announced: Question | None = None
         self._attendants = 0
         self._early_replies = b""
-        self._password: bytes | None = None
+        self._gate: Gate | None = None
+        self._scrubber: Scrubber | None = None
+        self._sizes: dict[object, tuple[int, int]] = {self: launch.size} if launch.size else {}
         self._typing = asyncio.Lock()
         self._starting = asyncio.create_task(self._start(spawner, launch))
 
@@ -71,6 +73,15 @@ class Terminal:
     @property
     def question(self) -> Question | None:
         return self._lookout.question if self._lookout else None
+
+    @property
+    def held_input(self) -> str:
+        """What the person has typed and the program has yet to be given, with a password as dots."""
+        return self._gate.shown if self._gate else ""
+
+    @property
+    def in_view(self) -> bool:
+        return len(self._sizes) > 1
 
     @property
     def in_use(self) -> bool:
@@ -134,16 +145,12 @@ class Terminal:
         """Type into the PTY. On pipes, the only input is an interrupt."""
         if not self.job or not self.running:
             return
-        if not self._lookout:
+        if not self._gate:
             self.job.interrupt()
-            return
-        if role is Role.PERSON:
-            self._guard_password(data)
-        self.typist = role
-        self.job.write(data)
-        self._lookout.on_input(data)
-        self.typed.fire()
-        self._on_look()
+        elif role is Role.PERSON:
+            self._gate.take(data)
+        else:
+            self._write(data, role)
 
     async def press(self, strokes: Sequence[bytes], role: Role) -> None:
         """Send strokes apart, as a person would: many programs take one read for one key."""
@@ -159,6 +166,14 @@ class Terminal:
             self.output.resize(columns, rows)
             self.job.resize(columns, rows)
 
+    def fit(self, viewer: object, size: tuple[int, int] | None) -> None:
+        """The PTY has the size of the newest view that is open, else its own. None closes a view."""
+        self._sizes.pop(viewer, None)
+        if size:
+            self._sizes[viewer] = size
+        if (size := next(reversed(self._sizes.values()), None)) and size != self.output.size:
+            self.resize(*size)
+
     async def stop(self, grace: float) -> StopReport:
         with self.attended():
             await self.started()
@@ -169,6 +184,12 @@ class Terminal:
             return await self.job.stop(grace) if self.job and not self.empty else StopReport()
 
     def on_output(self, stream: int, data: memoryview) -> None:
+        if self._scrubber:
+            self._scrubber.feed(data)
+        else:
+            self._keep(data, stream)
+
+    def _keep(self, data: memoryview, stream: int = 0) -> None:
         if replies := self.output.append(stream, data):
             if not self.job:
                 self._early_replies += replies
@@ -180,6 +201,10 @@ class Terminal:
         self.printed.fire()
 
     def on_end(self, status: Status, left: tuple[Process, ...]) -> None:
+        if self._scrubber:
+            self._scrubber.flush()
+        if self._gate:
+            self._gate.close()
         self._status = status
         if status.code is None and status.signal is None and not self._error:
             self._error = "its keeper process was killed"
@@ -190,6 +215,8 @@ class Terminal:
         self.changed.fire()
 
     def on_empty(self) -> None:
+        if self._scrubber:
+            self._scrubber.flush()
         self.empty = True
         self.output.finish()
         self.changed.fire()
@@ -206,27 +233,29 @@ class Terminal:
             if self._early_replies:
                 self.job.write(self._early_replies)
             self._lookout = Lookout(self.job, self.output, lambda: self._attendants > 0, self._on_look)
+            self._gate = Gate(self.job, self.output, self._lookout, self._write, self._learn_password)
         self.changed.fire()
 
     def _on_look(self) -> None:
+        if self._gate:
+            self._gate.on_look()
         if self.question is not self._announced:
             self._announced = self.question
             self.changed.fire()
 
-    def _guard_password(self, data: bytes) -> None:
-        """Mask what a person types at a password prompt, in case the program prints it."""
-        if self._password is None:
-            self.refresh()
-            if not self.question or self.question.prompt.kind is not Asking.PASSWORD:
-                return
-            self._password = b""
-        typed, *rest = re.split(rb"[\r\n\x03\x04]", self._password + data, maxsplit=1)
-        self._password = None if rest else typed
-        if rest:
-            word = ""
-            for character in re.sub(r"\x1b\[20[01]~", "", typed.decode(errors="replace")):
-                word = word[:-1] if character in "\x7f\b" else "" if character == "\x15" else word + character
-            self._masker.add("PASSWORD", word)
+    def _write(self, data: bytes, role: Role = Role.PERSON) -> None:
+        assert self.job and self._lookout and self._gate
+        self.typist = role
+        self.job.write(data)
+        self._lookout.on_input(data)
+        self._gate.on_input()
+        self.typed.fire()
+        self._on_look()
+
+    def _learn_password(self, password: str) -> None:
+        self._masker.add(NAME, password)
+        self._scrubber = self._scrubber or Scrubber(self._keep)
+        self._scrubber.add(password)
 
     async def _let_program_read(self, previous: bytes) -> None:
         if not self.job or not self._lookout:

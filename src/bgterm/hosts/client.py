@@ -24,6 +24,7 @@ class About(msgspec.Struct, frozen=True):
     pid: int
     running: int
     tracked: int
+    waiting: int = 0
 
 
 class NoSession(BadCall):

@@ -7,12 +7,14 @@ from typing import Any
 from msgspec import Struct
 
 from bgterm.caller import Caller, Role
+from bgterm.hosts import viewer
 from bgterm.hosts.client import About
 from bgterm.hosts.wire import LINE_LIMIT, Exchange, Handler, Peer
 from bgterm.output.views import Budget, Stream
 from bgterm.process import local_socket
 from bgterm.pulse import Sleeper
 from bgterm.session import Session
+from bgterm.tools import wording
 from bgterm.tools.answer import Reach
 from bgterm.tools.calling import call
 from bgterm.tools.definitions import TERMINAL_TOOLS
@@ -39,6 +41,7 @@ class Control:
 
     def __init__(self, session: Session, name: str, host: str, folder: str, role: Role = Role.PERSON) -> None:
         self.handlers: dict[str, Handler] = {"about": self._about, "call": self._call, "logs": self._logs}
+        self.handlers |= {"listing": self._listing, **viewer.handlers(session)}
         self.name = name
         self._session = session
         self._host = host
@@ -79,7 +82,12 @@ class Control:
         terminals = self._session.terminals()
         running = sum(terminal.running for terminal in terminals)
         folder = self._folder.encode(errors="replace").decode()
-        return About(self.name, self._host, folder, os.getpid(), running, len(terminals))
+        waiting = sum(terminal.question is not None for terminal in terminals)
+        return About(self.name, self._host, folder, os.getpid(), running, len(terminals), waiting)
+
+    async def _listing(self, _: Exchange) -> str:
+        """Unlike the tool, this brings no notices along, even where the shell owns the session."""
+        return wording.listing(self._session.list())
 
     async def _call(self, exchange: Exchange) -> dict[str, object]:
         asked = exchange.body(_Call)

@@ -17,9 +17,14 @@ _MODULES = {
     "list": "terminals",
     "stop": "terminals",
     "logs": "terminals",
+    "ps": "ps",
     "sessions": "sessions",
     "shutdown": "sessions",
     "mcp": "mcp",
+    "install": "setup",
+    "uninstall": "setup",
+    "doctor": "setup",
+    "hook": "hook",
 }
 
 

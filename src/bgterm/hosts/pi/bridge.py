@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from bgterm.caller import Caller, Role
 from bgterm.errors import BadCall
+from bgterm.hosts import viewer
 from bgterm.hosts.control import Control
 from bgterm.hosts.pi import commands
 from bgterm.hosts.wire import LINE_LIMIT, Exchange, Handler, Peer
@@ -27,7 +28,7 @@ from bgterm.tools import scripting, wording
 from bgterm.tools.answer import Reach
 from bgterm.tools.calling import call, deliver
 from bgterm.tools.definitions import TOOL_SETS
-from bgterm.ui import cards, dock
+from bgterm.ui import alerts, cards, dock
 
 _DOCK_TICK = 1.0
 _DOCK_PAUSE = 0.1
@@ -80,12 +81,16 @@ class Bridge:
             "release": self._release,
             "command": self._command,
             "complete": self._complete,
+            "nothing_to_view": self._nothing_to_view,
+            **viewer.handlers(session),
         }
         self._session = session
         self._peer = peer
         self._tools = TOOL_SETS[session.settings.tools]
         self._published: dict[str, object] = {"dock": ()}
         self._owed: dict[str, str] = {}
+        self._alerts = alerts.PasswordAlerts(session)
+        session.changed.subscribe(self._alert)
         session.changed.subscribe(self._publish_state)
         self._publish_state()
 
@@ -153,6 +158,13 @@ class Bridge:
 
     async def _complete(self, exchange: Exchange) -> object:
         return commands.complete(self._session, exchange.body(_Command).line)
+
+    async def _nothing_to_view(self, _: Exchange) -> str | None:
+        return None if self._session.terminals() else " ".join(alerts.advice(self._session))
+
+    def _alert(self) -> None:
+        for text in self._alerts.new():
+            self._peer.send({"event": "password", "data": text})
 
     def _after_answer(self) -> None:
         """An ending is owed until the answer that tells of it has left this process."""

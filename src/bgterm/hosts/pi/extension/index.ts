@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { deliver, type State } from "./delivery.ts";
 import { Engine } from "./engine.ts";
+import { openControlCenter } from "./overlay.ts";
 import { type Card, type Dock, dockPainter, paintCall, paintCard, plain, textCard } from "./paint.ts";
 import { bashSettings, toolSet } from "./settings.ts";
 
@@ -29,6 +30,9 @@ export default function (pi: ExtensionAPI): void {
     if (!ctx || !engine.spoke) return;
     showDock(ctx);
     ctx.ui.notify(`${plain(error.message)} Any terminals were stopped.`, "warning");
+  });
+  engine.on<string>("password", (text) => {
+    ctx?.ui.notify(`${text} Type it in ${ctx.mode === "tui" ? "/ps" : "bgterm ps"}, unseen by the model.`, "warning");
   });
   engine.on<string | undefined>("setup", (line) => {
     if (ctx?.hasUI) ctx.ui.setStatus("bgterm", line && plain(line));
@@ -112,9 +116,7 @@ function registerCommands(pi: ExtensionAPI, engine: Engine, { subcommands }: Def
   async function run(line: string, ctx: ExtensionContext): Promise<void> {
     const { ui } = ctx;
     try {
-      if (ctx.mode === "tui" && /^(list)?$/i.test(line.trim())) {
-        // The control center opens here, in place of the plain listing.
-      }
+      if (ctx.mode === "tui" && /^(list)?$/i.test(line.trim())) return await openControlCenter(engine, ctx);
       ui.notify(await engine.request<string>("command", { line, bash: bashSettings(pi, ctx) }), "info");
     } catch (error) {
       if (!engine.closed) ui.notify((error as Error).message, "error");

@@ -1,0 +1,214 @@
+"""Keeps what a person types at a password prompt out of the log, and so out of all that is read from it."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from time import monotonic
+
+from msgspec.structs import replace
+
+from bgterm.asking import Typed, judge
+from bgterm.lookout import Lookout
+from bgterm.output.capture import Output
+from bgterm.process.job import InputState, Job, Reading
+from bgterm.results import Asking, Prompt
+
+NAME = "PASSWORD"
+
+_LINE = re.compile(rb"[^\r\n\x04]*([\r\n\x04])?")
+_UP_TO_SIGNAL = re.compile(rb"(?s).*(?=[\x03\x1a\x1c])")
+_SEQUENCE = rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|O.)"
+_FIELD = re.compile(r"[:?>›…][\s*•▪_█]*$")  # noqa: RUF001
+_PASTE = b"\x1b[200~"
+_MOST_HELD = 4096
+_PATIENCE = {Reading.BUSY: 5.0, Reading.UNKNOWN: 0.3}
+"""How long a finished line waits for the program to ask. Some never do, and only peek at their input."""
+_RETRY = 0.02
+_REDRAW = 1.0
+"""A prompt that is off the screen for less than this is being redrawn."""
+_SHORTEST = 4
+_REST_SECONDS = 0.05
+
+
+class Gate:
+    """Holds a person's input back for as long as passing it on could show a password.
+
+    The kernel echoes a line that is typed before the program turns echo off, so such a line waits until
+    the program reads. A password waits for its Enter, so that it is known before it can be printed.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        output: Output,
+        lookout: Lookout,
+        write: Callable[[bytes], None],
+        learn: Callable[[str], None],
+    ) -> None:
+        self._job = job
+        self._output = output
+        self._lookout = lookout
+        self._write = write
+        self._learn = learn
+        self._held = b""
+        self._secret = False
+        self._passed = b""
+        """What the program has been given of the current line."""
+        self._begun_at = ""
+        """The prompt at which that line was begun."""
+        self._typed_at = 0.0
+        self._asked_at = -_REDRAW
+        self._retry: asyncio.TimerHandle | None = None
+        self._busy = False
+
+    @property
+    def shown(self) -> str:
+        """What is held, as the person may see it."""
+        text = _edited(self._held.replace(b"\r", "↵".encode()))
+        return "•" * len(text) if self._secret else text
+
+    def take(self, data: bytes) -> None:
+        self._held += data
+        self._typed_at = monotonic()
+        self._pass_on()
+
+    def on_look(self) -> None:
+        if question := self._lookout.question:
+            self._asked_at = monotonic() if self._is_for_password(question.prompt) else -_REDRAW
+        self._pass_on()
+
+    def on_input(self) -> None:
+        self._asked_at = -_REDRAW
+
+    def close(self) -> None:
+        self._held = b""
+
+    def _pass_on(self) -> None:
+        if self._busy or not self._held:
+            return
+        self._busy = True
+        try:
+            while self._held and (data := self._next()):
+                self._follow_line(data)
+                self._write(data)
+        finally:
+            self._busy = False
+
+    def _follow_line(self, data: bytes) -> None:
+        if not (self._passed or self._output.modes.alternate_screen):
+            glance = self._output.glance()
+            self._begun_at = glance.rows[glance.row][: glance.column].strip()
+        self._passed = re.split(rb"[\r\n\x03]", self._passed + data[-_MOST_HELD:])[-1][-_MOST_HELD:]
+
+    def _next(self) -> bytes:
+        """Takes from what is held as much as may go now."""
+        state = self._job.input_state()
+        self._job.drain()
+        asks = self._asks_password(state)
+        if not (asks or self._secret or state.canonical):
+            return self._release(len(self._held))
+        if dropped := _UP_TO_SIGNAL.match(self._held):
+            self._held, self._secret = self._held[dropped.end() :], False
+            return self._release(1)
+        if self._held.startswith((b"\x1b", b"\t")) and not (state.canonical or self._held.startswith(_PASTE)):
+            key = re.match(_SEQUENCE, self._held)  # a menu whose question has the word "token" in it
+            return self._release(key.end() if key else 1)
+        line = _LINE.match(self._held)
+        assert line
+        if len(self._held) > _MOST_HELD and not (asks or self._secret):
+            return self._release(len(self._held))
+        patience = 0 if self._lookout.question else _PATIENCE.get(state.reading, 0)
+        self._secret |= asks and not (patience and line[1])
+        if not line[1]:
+            return b"" if patience or self._secret else self._release(line.end())
+        if monotonic() < self._typed_at + patience:
+            if self._retry:
+                self._retry.cancel()
+            self._retry = asyncio.get_running_loop().call_later(_RETRY, self._pass_on)
+            return b""
+        if asks or self._secret:
+            self._learn(_edited(line[0]))
+            self._secret = False
+        return self._release(line.end())
+
+    def _release(self, count: int) -> bytes:
+        data, self._held = self._held[:count], self._held[count:]
+        return data
+
+    def _asks_password(self, state: InputState) -> bool:
+        """Unlike the terminal's question, this does not wait for the output to pause."""
+        modes = self._output.modes
+        if state.canonical or modes.alternate_screen:
+            return state.canonical and not state.echo
+        if monotonic() < self._asked_at + _REDRAW:
+            return True
+        reading = replace(state, reading=Reading.BLOCKED, working=False)
+        verdict = judge(reading, self._output.glance(), modes, Typed(), lambda: False)
+        return verdict is not None and self._is_for_password(verdict.prompt)
+
+    def _is_for_password(self, prompt: Prompt) -> bool:
+        """Not if the word is in a line that the person is editing, such as `grep password:` in a shell."""
+        if prompt.kind is not Asking.PASSWORD:
+            return False
+        line, typed = prompt.line.strip(), _edited(self._passed).strip()[-8:]
+        continued = (
+            self._passed and self._begun_at and line.startswith(self._begun_at) and line != self._begun_at
+        )
+        own = continued or (typed and line.endswith(typed))
+        return not own and bool(self._output.modes.cursor_hidden or _FIELD.search(line))
+
+
+def _edited(typed: bytes) -> str:
+    """The text that is left after Backspace, Ctrl+U and Ctrl+W."""
+    text = ""
+    for piece in re.split("([\x7f\b\x15\x17])", re.sub(_SEQUENCE, b"", typed).decode(errors="replace")):
+        if piece in ("\x7f", "\b"):
+            text = text[:-1]
+        elif piece in ("\x15", "\x17"):
+            text = "" if piece == "\x15" else "".join(text.rstrip().rpartition(" ")[:2])
+        else:
+            text += piece
+    return text.rstrip("\r\n\x04")
+
+
+class Scrubber:
+    """Replaces passwords in a PTY's output on its way to the log."""
+
+    def __init__(self, keep: Callable[[memoryview], None]) -> None:
+        self._keep = keep
+        self._words: list[bytes] = []
+        self._rest = b""
+        self._timer: asyncio.TimerHandle | None = None
+
+    def add(self, password: str) -> None:
+        if len(word := password.strip().encode()) >= _SHORTEST:
+            self._words = sorted({word, *self._words}, key=len, reverse=True)
+
+    def feed(self, chunk: memoryview) -> None:
+        data = self._rest + chunk
+        if found := [re.escape(word) for word in self._words if word in data]:
+            # A PIN such as 2004 is also part of an escape sequence.
+            pattern = b"(%s)|%s" % (_SEQUENCE, b"|".join(found))
+            data = re.sub(pattern, lambda match: match[1] or f"[masked ${NAME}]".encode(), data)
+        # What may be the start of a password waits a moment for the rest.
+        end = min((_start_of(word, data) for word in self._words), default=len(data))
+        self._rest = data[end:]
+        if self._timer:
+            self._timer.cancel()
+        if self._rest:
+            self._timer = asyncio.get_running_loop().call_later(_REST_SECONDS, self.flush)
+        if end:
+            self._keep(memoryview(data)[:end])
+
+    def flush(self) -> None:
+        rest, self._rest = self._rest, b""
+        if rest:
+            self._keep(memoryview(rest))
+
+
+def _start_of(word: bytes, data: bytes) -> int:
+    """Where `data` ends in the first part of `word`, else its length."""
+    at = data.find(word[:1], max(len(data) - len(word), 0))
+    while at >= 0 and not word.startswith(data[at:]):
+        at = data.find(word[:1], at + 1)
+    return len(data) if at < 0 else at
