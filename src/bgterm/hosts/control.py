@@ -10,7 +10,7 @@ from bgterm.caller import Caller, Role
 from bgterm.hosts import viewer
 from bgterm.hosts.client import About
 from bgterm.hosts.wire import LINE_LIMIT, Exchange, Handler, Peer
-from bgterm.output.views import Budget, Stream
+from bgterm.output.views import Stream
 from bgterm.process import local_socket
 from bgterm.pulse import Sleeper
 from bgterm.session import Session
@@ -19,8 +19,6 @@ from bgterm.tools.answer import Reach
 from bgterm.tools.calling import call
 from bgterm.tools.definitions import TERMINAL_TOOLS
 from bgterm.tools.framing import unframed
-
-_LOG_PAGE = Budget(1 << 20, 1 << 20)
 
 
 class _Call(Struct):
@@ -105,18 +103,13 @@ class Control:
         """Every finished line once, as readable text, at the pace of the viewer."""
         asked = exchange.body(_Logs)
         terminal = self._session.roster.find(asked.id).terminal
-        cursor = 0
+        follower = terminal.output.follow(asked.stream)
         with Sleeper(terminal.changed, terminal.printed) as sleeper:
             while True:
                 last = terminal.empty or not asked.follow
-                page = await terminal.output.page(
-                    cursor, _LOG_PAGE, stream=asked.stream, whole_lines=not last
-                )
-                if page.parts:
-                    await exchange.emit("\n".join(unframed(page)))
-                cursor = page.cursor
-                if page.more:
-                    continue
+                async for piece in follower.more(final=last):
+                    if piece.parts:
+                        await exchange.emit("\n".join(unframed(piece, fold=False)))
                 if last:
                     return terminal.info()
                 await sleeper.sleep()

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from bgterm.output.digest import digest as make_digest
 from bgterm.output.digest import left_out
+from bgterm.output.follow import Follower
 from bgterm.output.log import Disk, Log, Store
 from bgterm.output.masking import Masker
 from bgterm.output.passage import Source, render
@@ -207,6 +208,9 @@ class Output:
     ) -> Watch:
         self._log.pin(cursor)
         return Watch(self._source(stream), self._screen, pattern, cursor, echo, whole_lines)
+
+    def follow(self, stream: Stream | None = None) -> Follower:
+        return Follower(self._source(stream))
 
     def glance(self) -> Glance:
         return self._screen.glance()
