@@ -44,7 +44,7 @@ def test_the_model_gets_five_tools_and_guidelines(pi):
 
 def test_a_server_is_started_fetched_read_and_stopped(pi):
     def fetch(request):
-        address = answer(request).split("listening on ")[1].split()[0]
+        address = answer(request).split("listening on ")[1].split()[0].rstrip(",")
         urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{address}/").close()
         return call("read_terminal", id="term-1", pattern="GET /")
 
