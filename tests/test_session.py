@@ -50,6 +50,16 @@ async def test_an_ending_pruned_before_it_was_told_keeps_its_output(open_agent):
     assert output_of(await agent.pending()) == "last words"
 
 
+async def test_a_stop_that_reports_a_pruned_ending_is_its_one_telling(open_agent):
+    agent = await open_agent(max_running=1, max_tracked=1)
+    await agent.start_terminal(command=f"{GATE}; exit 3", wait_ms=0)
+    open_gate()
+    await soon(lambda: not agent.session.terminals()[0].in_use)
+    await agent.start_terminal(command="true", until="exit")
+    assert "exit 3" in await agent.stop_terminal(ids=["term-1"])
+    assert await agent.pending() is None
+
+
 async def test_a_start_that_fails_says_why(open_agent):
     agent = await open_agent(shell="/no/such/shell")
     answer = await agent.start_terminal(command="true")

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from bgterm.errors import BadCall
 from bgterm.reporter import Reporter
-from bgterm.results import Info
 from bgterm.settings import Settings
 
 
@@ -14,7 +13,7 @@ class Roster:
         self._settings = settings
         self._prefix = "bt" if settings.tools == "bg" else "term"
         self._tracked: dict[str, Reporter] = {}
-        self._remembered: dict[str, Info] = {}
+        self._remembered: dict[str, Reporter] = {}
 
     def __iter__(self) -> Iterator[Reporter]:
         return iter(list(self._tracked.values()))
@@ -45,15 +44,16 @@ class Roster:
 
     def find(self, id: str) -> Reporter:
         found = self.recall(id)
-        if isinstance(found, Info):
+        if found.terminal.id not in self._tracked:
+            info = found.terminal.info()
             raise BadCall(
-                f"{found.id} ended earlier ({found.state}, {found.ending}) and its output has been pruned. "
+                f"{info.id} ended earlier ({info.state}, {info.ending}) and its output has been pruned. "
                 "Start it again if you need the output."
             )
         return found
 
-    def recall(self, id: str) -> Reporter | Info:
-        """A tracked terminal, or the remembered ending of a pruned one."""
+    def recall(self, id: str) -> Reporter:
+        """A tracked terminal, or a pruned one whose ending is remembered."""
         key = id.strip().lower()
         key = f"{self._prefix}-{key}" if key.isdigit() else key
         if found := self._tracked.get(key) or self._remembered.get(key):
@@ -70,7 +70,7 @@ class Roster:
             )
         oldest = min(idle, key=lambda reporter: reporter.ending.posted and not reporter.ending.claims)
         del self._tracked[oldest.terminal.id]
-        self._remembered[oldest.terminal.id] = oldest.terminal.info()
+        self._remembered[oldest.terminal.id] = oldest
         if len(self._remembered) > self._settings.max_remembered:
             del self._remembered[next(iter(self._remembered))]
         oldest.prune()

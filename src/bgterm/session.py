@@ -165,7 +165,9 @@ class Session:
             start = terminal.output.end if cursor is None else cursor
             shown = reporter.shown(caller.role)
             await terminal.press(strokes, caller.role)
-            scene = Scene(start, None if at_prompt else Reason.QUIET, echo=input)
+            hidden = question is not None and question.prompt.kind is Asking.PASSWORD
+            echo = "" if hidden else input + "\r" * (keyboard.ENTER in strokes)
+            scene = Scene(start, None if at_prompt else Reason.QUIET, echo=echo)
             result = await self._answer(reporter, asked, scene, caller)
         skipped = Cut(shown, start - shown) if cursor is None and start > shown else None
         unsent = terminal.job.unsent() if terminal.job and terminal.running else 0
@@ -185,8 +187,7 @@ class Session:
         targets = dict.fromkeys(self.roster.recall(id) for id in ids)
         with ExitStack() as stack:
             for target in targets:
-                if isinstance(target, Reporter):
-                    stack.enter_context(self._attending(target, caller))
+                stack.enter_context(self._attending(target, caller))
             return tuple(await asyncio.gather(*(self._stop(target, grace, caller) for target in targets)))
 
     def list(self) -> tuple[Info, ...]:
@@ -309,9 +310,7 @@ class Session:
             )
         return strokes
 
-    async def _stop(self, target: Reporter | Info, grace: float, caller: Caller) -> Stopped:
-        if isinstance(target, Info):
-            return Stopped(target, was_running=False)
+    async def _stop(self, target: Reporter, grace: float, caller: Caller) -> Stopped:
         terminal = target.terminal
         was_running, leftovers = terminal.running, terminal.left_running()
         terminal.hold = False

@@ -181,7 +181,7 @@ class Terminal:
                 # A stop suspends processes on its way, which is no news.
                 self._lookout.close()
                 self._on_look()
-            return await self.job.stop(grace) if self.job and not self.empty else StopReport()
+            return await self.job.stop(grace) if self.job else StopReport()
 
     def on_output(self, stream: int, data: memoryview) -> None:
         if self._scrubber:

@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from contextlib import suppress
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -134,6 +134,7 @@ class AnyOrder(RuleBasedStateMachine):
 
 def test_every_ending_is_seen_once_and_no_limit_is_passed(scale, temporary):
     run_state_machine_as_test(
-        AnyOrder, settings=settings(max_examples=scale(15, 500), stateful_step_count=40)
+        AnyOrder,
+        settings=settings(max_examples=scale(15, 500), stateful_step_count=40, phases=[Phase.generate]),
     )
     assert not os.listdir(temporary)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from bgterm.output.search import MOST_COUNTED
 from bgterm.output.views import Binary, Cut, Excerpt, Form, Gap, Line, Part
 
 OPEN, CLOSE = "<program-output>", "</program-output>"
@@ -15,7 +16,11 @@ def frame(lines: Iterable[str]) -> str:
     return f"{OPEN}\n{body}\n{CLOSE}"
 
 
-def unframed(excerpt: Excerpt) -> list[str]:
+def counted(matches: int) -> str:
+    return f"{matches:,}{'+' * (matches >= MOST_COUNTED)}"
+
+
+def unframed(excerpt: Excerpt, *, fold: bool = True) -> list[str]:
     """The excerpt's lines and marks."""
     lines: list[str] = []
     previous = None
@@ -26,14 +31,14 @@ def unframed(excerpt: Excerpt) -> list[str]:
             if previous is not None and part.number > previous:
                 lines.append("--")
             previous = part.number + part.repeats
-        lines.append(_word(part, excerpt))
+        lines.append(_word(part, excerpt, fold))
     if excerpt.caret:
         lines.append(f"[caret at row {excerpt.caret[0]}, column {excerpt.caret[1]}]")
     lines += (f"[highlighted: {text}]" for text in excerpt.highlighted)
     return lines
 
 
-def _word(part: Part, excerpt: Excerpt) -> str:
+def _word(part: Part, excerpt: Excerpt, fold: bool = True) -> str:
     match part:
         case Line(text=text):
             if part.omitted:
@@ -45,10 +50,12 @@ def _word(part: Part, excerpt: Excerpt) -> str:
                 return text
             folded = f"{text} [x{part.repeats}]".lstrip()
             return (
-                folded if len(folded) < (len(text) + 1) * part.repeats else "\n".join([text] * part.repeats)
+                folded
+                if fold and len(folded) < (len(text) + 1) * part.repeats
+                else "\n".join([text] * part.repeats)
             )
         case Cut() if excerpt.form is Form.SEARCH:
-            return f"[... {excerpt.more:,} more matches: grep again with cursor={part.cursor}]"
+            return f"[... {counted(excerpt.more)} more matches: grep again with cursor={part.cursor}]"
         case Cut():
             return f"[... {part.bytes:,} bytes cut: grep, or page from cursor={part.cursor}]"
         case Gap():

@@ -9,7 +9,7 @@ from bgterm.process.job import Port, Process
 from bgterm.results import Asking, Info, Matches, Notice, Reason, Result, State, Stopped, Topic
 from bgterm.tools.answer import Reach
 from bgterm.tools.definitions import NO_TERMINALS
-from bgterm.tools.framing import frame, unframed
+from bgterm.tools.framing import counted, frame, unframed
 
 ASKING = {
     Asking.INPUT: "waiting for input",
@@ -189,7 +189,7 @@ def _body(info: Info, output: Excerpt | None, notified: Matches, match: str | No
     if match and match.strip() not in text:
         lines += ["The match:", frame([match])]
     if unseen := [line for line in notified.lines if line.strip() not in text]:
-        lines += [f"Lines that matched notify ({notified.count:,} in all):", frame(unseen)]
+        lines += [f"Lines that matched notify ({counted(notified.count)} in all):", frame(unseen)]
     if asks and not shown and info.prompt and info.prompt.line:
         lines.append(frame([info.prompt.line]))
     return lines

@@ -12,10 +12,13 @@ _DIGITS = 16
 _FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-def create(under: str) -> tuple[str, int]:
-    """A new folder, and the descriptor that holds its lock."""
+def new_path(under: str) -> str:
+    return os.path.join(under, _PREFIX + os.urandom(_DIGITS // 2).hex())
+
+
+def create(path: str) -> int:
+    """Returns the descriptor that holds the folder's lock."""
     while True:
-        path = os.path.join(under, _PREFIX + os.urandom(_DIGITS // 2).hex())
         os.mkdir(path, 0o700)
         try:
             lock = os.open(path, _FLAGS)
@@ -29,7 +32,7 @@ def create(under: str) -> tuple[str, int]:
         except OSError:
             pass  # On a file system without locks, no session can take it for abandoned either.
         if os.path.isdir(path):
-            return path, lock
+            return lock
         os.close(lock)
 
 

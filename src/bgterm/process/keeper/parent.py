@@ -25,14 +25,15 @@ _ENGINE_CHECK = 1.0
 
 
 def main(arguments: list[str]) -> None:
-    engine, control, lock, psutil_home, logs, grace, patience = arguments
+    engine, control, psutil_home, grace, patience = arguments
+    logs = os.environ["BGTERM_KEEPER_FOLDER"]
     spare = os.environ["BGTERM_KEEPER_SPARE"].split(",")
     reset_signals()
     rules = Rules(_open_table(psutil_home), logs, float(grace), float(patience), spare)
     rules.table.become_reaper()
     folder.remove_abandoned(os.path.dirname(logs))
     gc.freeze()  # A collection in a keeper would copy every page that it shares with us.
-    Parent(rules, int(engine), int(control), int(lock)).run()
+    Parent(rules, int(engine), int(control)).run()
     folder.remove(logs)
     os._exit(0)
 
@@ -49,11 +50,10 @@ def _open_table(psutil_home: str) -> Table:
 
 
 class Parent:
-    def __init__(self, rules: Rules, engine: int, control: int, lock: int) -> None:
+    def __init__(self, rules: Rules, engine: int, control: int) -> None:
         self._rules = rules
         self._engine = engine
         self._control = _socket.socket(fileno=control)
-        self._lock = lock
         self._alarm = Alarm(control)
         self._channels: dict[int, int] = {}
         """By keeper. While we hold a channel open, the engine does not take its terminal for ended."""
@@ -107,7 +107,7 @@ class Parent:
         status = 1
         try:
             self._alarm.close()
-            for descriptor in (self._control.detach(), self._lock, *self._channels.values()):
+            for descriptor in (self._control.detach(), *self._channels.values()):
                 os.close(descriptor)
             for descriptor in (channel, *stdio):
                 os.set_inheritable(descriptor, False)

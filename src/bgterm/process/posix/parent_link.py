@@ -20,7 +20,7 @@ _FULL_PAUSE = 0.005
 
 
 class ParentLink:
-    def __init__(self, rules: Rules, lock: int, psutil_home: str, on_exit: Callable[[], None]) -> None:
+    def __init__(self, rules: Rules, psutil_home: str, on_exit: Callable[[], None]) -> None:
         self._loop = asyncio.get_running_loop()
         self._on_exit = on_exit
         self._receipts: deque[asyncio.Future[bool]] = deque()
@@ -31,22 +31,21 @@ class ParentLink:
             facts = (
                 os.getpid(),
                 theirs.fileno(),
-                lock,
                 psutil_home,
-                rules.folder,
                 rules.grace,
                 rules.patience,
             )
+            # Not as arguments: `pkill -f chrome` would match every keeper, and any user can read those.
+            private = {"BGTERM_KEEPER_SPARE": ",".join(rules.spare), "BGTERM_KEEPER_FOLDER": rules.folder}
             try:
                 self._process = subprocess.Popen(
                     [sys.executable, "-I", "-S", "-c", _BOOT, home, *map(str, facts)],
-                    # Not as arguments, where someone's `pkill -f chrome` would match every keeper.
-                    env={**os.environ, "BGTERM_KEEPER_SPARE": ",".join(rules.spare)},
+                    env=os.environ | private,
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,
                     cwd="/",
-                    pass_fds=(theirs.fileno(), lock),
+                    pass_fds=(theirs.fileno(),),
                     start_new_session=True,
                 )
             except OSError:

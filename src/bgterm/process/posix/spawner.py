@@ -32,10 +32,7 @@ class PosixSpawner:
     def __init__(self, settings: Settings) -> None:
         self._loop = asyncio.get_running_loop()
         table, self._facts, self._psutil_home = _back_end(settings)
-        try:
-            self.folder, self._lock = folder.create(os.path.abspath(tempfile.gettempdir()))
-        except OSError as error:
-            raise StartError(f"no folder for the logs: {error}") from None
+        self.folder = folder.new_path(os.path.abspath(tempfile.gettempdir()))
         grace, patience = settings.grace_ms / 1000, settings.kill_timeout_ms / 1000
         self._rules = Rules(table, self.folder, grace, patience, settings.spare)
         self._buffer = Buffer()
@@ -43,7 +40,14 @@ class PosixSpawner:
         self._link: ParentLink | None = None
         self._next_restart = 0.0
         self._closing: asyncio.Task[None] | None = None
+        self._lock: int | None = None
+        # The parent comes first, so that the folder never exists without someone to remove it.
         self._restart()
+        try:
+            self._lock = folder.create(self.folder)
+        except OSError as error:
+            self._closing = self._loop.create_task(self._close())
+            raise StartError(f"no folder for the logs: {error}") from None
 
     async def spawn(self, launch: Launch, listener: Listener) -> Job:
         message = _encode(launch)
@@ -72,7 +76,8 @@ class PosixSpawner:
         if self._link:
             await self._link.close(rules.grace + rules.patience)
         folder.remove(self.folder)
-        os.close(self._lock)
+        if self._lock is not None:
+            os.close(self._lock)
 
     async def _request_keeper(self, descriptors: list[int]) -> None:
         for _ in range(_ATTEMPTS):
@@ -85,7 +90,7 @@ class PosixSpawner:
 
     def _parent(self) -> ParentLink:
         if self._link is None or self._link.exited.is_set():
-            self._link = ParentLink(self._rules, self._lock, self._psutil_home, self._on_parent_exit)
+            self._link = ParentLink(self._rules, self._psutil_home, self._on_parent_exit)
         return self._link
 
     def _on_parent_exit(self) -> None:
