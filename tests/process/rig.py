@@ -39,7 +39,7 @@ def keepers_parent(spawner):
     """Our child that serves this spawner, if there is one."""
     for child in psutil.Process().children():
         try:
-            if spawner.folder in child.cmdline():
+            if spawner.folder in child.environ().values():
                 return child.pid
         except psutil.Error:
             pass
