@@ -1,12 +1,12 @@
 """The read-only tools' answers as data, for a script that the model writes."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
 from bgterm.output.views import Cut, Gap
-from bgterm.results import Info, Result
+from bgterm.results import Info, Result, State
 from bgterm.tools.answer import Answer
 from bgterm.tools.definitions import List, Read, Tool
 from bgterm.tools.framing import unframed
@@ -16,7 +16,7 @@ class Summary(Struct, frozen=True):
     id: str
     title: str
     command: str
-    state: Literal["running", "done", "failed", "killed"]
+    state: Annotated[str, Meta(extra_json_schema={"enum": [state.value for state in State]})]
     exit_code: int | None
     signal: str | None
     waiting: Annotated[bool, Meta(description="It waits for input.")]
