@@ -62,14 +62,15 @@ class Notices:
             for notice in await self.take(most=1):
                 yield notice
 
-    async def hold(self) -> None:
-        """Return when a notice is ready, or when no held terminal is still at work."""
+    async def hold(self) -> bool:
+        """Return True when a notice is ready, or False when no held terminal is still at work."""
         with Sleeper(self._changed) as sleeper, ExitStack() as stack:
             for reporter in self._held():
                 stack.enter_context(reporter.terminal.attended())
                 reporter.terminal.refresh()
             while (deadline := self._next_deadline()) and not self.ready:
                 await sleeper.sleep(deadline - monotonic())
+        return self.ready
 
     def release_holds(self) -> None:
         for reporter in self._held():

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
@@ -14,26 +14,42 @@ from mcp.server.stdio import stdio_server
 from bgterm import __version__
 from bgterm.caller import Caller
 from bgterm.errors import BadCall
+from bgterm.hosts.claude import hook as claude_hook
+from bgterm.hosts.claude.server import Claude
+from bgterm.hosts.codex.config import HOOK_TOOL
+from bgterm.hosts.codex.threads import Codex
 from bgterm.hosts.control import Control
+from bgterm.hosts.hooks import Conversation
 from bgterm.hosts.wire import Receipts
 from bgterm.process.shell import default_shell
 from bgterm.session import Session
 from bgterm.settings import Settings
-from bgterm.tools.answer import Reach
 from bgterm.tools.calling import call
-from bgterm.tools.definitions import TOOL_SETS, Tool
+from bgterm.tools.definitions import TOOL_SETS, BgStart, Start, Tool
 
 _PROGRESS_EVERY = 2.0
 
 Context = ServerRequestContext[Any]
 
 
+class _Lease(types.RequestParams):
+    lease_id: str
+
+
 class McpHost:
-    def __init__(self, settings: Settings, cleanup: AsyncExitStack) -> None:
+    """One server may serve several threads of its client, and each has its own terminals."""
+
+    def __init__(self, settings: Settings, host: str | None, codex: Codex | None) -> None:
         self._settings = settings
-        self._cleanup = cleanup
+        self._host = host or "mcp"
+        self._codex = codex
+        # `bgterm install` has raised a named host's timeout.
+        self._max_wait_ms = settings.max_wait_ms if host else settings.mcp_max_wait_ms
         self._tools = TOOL_SETS[settings.tools]
-        self._sessions: dict[str, Session] = {}
+        self._conversations: dict[str, Conversation] = {}
+        self._controls: dict[str, Control] = {}
+        self._leases: dict[str, str] = {}
+        self._numbers = count(1)
         self._receipts = Receipts()
         self.server: Server[Any] = Server(
             "bgterm",
@@ -45,6 +61,19 @@ class McpHost:
         self.server.add_notification_handler(
             "notifications/cancelled", types.CancelledNotificationParams, self._cancelled
         )
+        if codex:
+            # Without leases, Codex would not say when one of the threads that share this server is gone.
+            self.server.extensions["codex/connection-lease"] = {}
+            self.server.add_request_handler("codex/connection/open", _Lease, self._lease_opened)
+            self.server.add_request_handler("codex/connection/release", _Lease, self._lease_released)
+
+    async def open(self) -> None:
+        if self._host == "claude":
+            await self._publish("", claude_hook.session_name())
+            self._controls[""].handlers |= Claude(self._conversation("")).handlers
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(self._end, list(self._conversations)))
 
     async def _list_tools(self, _: Context, __: object) -> types.ListToolsResult:
         shell = os.path.basename(default_shell(self._settings.shell)[0])
@@ -53,12 +82,23 @@ class McpHost:
     async def _call_tool(
         self, context: Context, request: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        caller = Caller(max_wait_ms=self._settings.mcp_max_wait_ms)
+        meta = dict(context.meta or {})
+        thread = str(meta.get("threadId", ""))
+        self._leases[thread] = str(meta.get("codex/connectionLease"))
+        conversation, arguments = self._conversation(thread), request.arguments or {}
+        caller = Caller(cwd=conversation.cwd, max_wait_ms=self._max_wait_ms)
         reporting = asyncio.create_task(_report_progress(context.session.report_progress))
         try:
-            tool = self._tools.find(request.name)
-            session = await self._session_of(context)
-            text = (await call(session, tool, request.arguments or {}, caller, Reach.RIDE)).text
+            if self._codex and request.name == HOOK_TOOL:
+                text = await self._codex.hook(thread, conversation, arguments, caller)
+            else:
+                tool = self._tools.find(request.name)
+                if self._codex and tool.parameters in (Start, BgStart):
+                    self._codex.note_call(meta)
+                    caller.env = self._codex.environment(conversation.cwd)
+                conversation.working()
+                await self._publish(thread)
+                text = (await call(conversation.session, tool, arguments, caller, conversation.reach)).text
         except BadCall as error:
             return _text(str(error), is_error=True)
         finally:
@@ -69,21 +109,41 @@ class McpHost:
     async def _cancelled(self, _: Context, notification: types.CancelledNotificationParams) -> None:
         self._receipts.undo(str(notification.request_id))
 
-    async def _session_of(self, context: Context) -> Session:
-        """One server may serve several threads of its client, and each has its own terminals."""
-        thread = str(dict(context.meta or {}).get("threadId", ""))
-        if thread not in self._sessions:
-            session = self._sessions[thread] = Session(self._settings)
-            number = f"-{len(self._sessions)}" if len(self._sessions) > 1 else ""
-            control = Control(session, f"mcp-{os.getpid()}{number}", "mcp", os.getcwd())
-            self._cleanup.callback(control.close)
-            # The tools work without the socket, as when the home folder is read-only.
-            with suppress(OSError):
-                await control.open()
-        return self._sessions[thread]
+    async def _lease_opened(self, _: Context, __: _Lease) -> types.EmptyResult:
+        return types.EmptyResult()
 
-    async def close(self) -> None:
-        await asyncio.gather(*(session.close() for session in self._sessions.values()))
+    async def _lease_released(self, _: Context, lease: _Lease) -> types.EmptyResult:
+        threads = [thread for thread, id in self._leases.items() if id == lease.lease_id]
+        await asyncio.gather(*map(self._end, threads))
+        return types.EmptyResult()
+
+    def _conversation(self, thread: str) -> Conversation:
+        if thread not in self._conversations:
+            self._conversations[thread] = Conversation(Session(self._settings))
+        return self._conversations[thread]
+
+    async def _publish(self, thread: str, name: str | None = None) -> None:
+        """Let `bgterm ps` and the shell commands find this thread's terminals."""
+        if thread in self._controls:
+            return
+        conversation, number = self._conversation(thread), next(self._numbers)
+        name = name or f"{self._host}-{os.getpid()}" + (f"-{number}" if number > 1 else "")
+        control = Control(conversation.session, name, self._host, conversation.cwd or os.getcwd())
+        self._controls[thread] = control
+        # The tools work without the socket, as when the home folder is read-only.
+        with suppress(OSError):
+            await control.open()
+
+    async def _end(self, thread: str) -> None:
+        self._leases.pop(thread, None)
+        if self._codex:
+            self._codex.forget(thread)
+        control = self._controls.pop(thread, None)
+        try:
+            await self._conversations.pop(thread).session.close()
+        finally:
+            if control:
+                control.close()
 
 
 def _declare(tool: Tool, shell: str) -> types.Tool:
@@ -108,13 +168,17 @@ async def _report_progress(report: Callable[[float, None, str], Awaitable[None]]
         await report(waited, None, f"waiting, {waited:.0f}s")
 
 
-async def serve(settings: Settings) -> None:
-    async with AsyncExitStack() as cleanup:
-        host = McpHost(settings, cleanup)
-        cleanup.push_async_callback(host.close)
+async def serve(host: McpHost) -> None:
+    try:
+        await host.open()
         async with stdio_server() as (incoming, outgoing):
             await host.server.run(incoming, outgoing, host.server.create_initialization_options())
+    finally:
+        await host.close()
 
 
-def main() -> None:
-    asyncio.run(serve(Settings.load()))
+def main(host: str | None = None) -> None:
+    codex = Codex() if host == "codex" else None
+    if codex:
+        os.environ.update(codex.own_settings() | dict(os.environ))
+    asyncio.run(serve(McpHost(Settings.load(), host, codex)))

@@ -2,7 +2,12 @@ import click
 
 
 @click.command()
-def mcp() -> None:
+@click.option(
+    "--host",
+    type=click.Choice(["codex", "claude"], case_sensitive=False),
+    help="Answer this host's hooks and allow long waits. `bgterm install` sets it.",
+)
+def mcp(host: str | None) -> None:
     """Serve the tools over MCP, on standard input and output.
 
     \b
@@ -11,4 +16,4 @@ def mcp() -> None:
     """
     from bgterm.hosts.mcp import main
 
-    main()
+    main(host)

@@ -1,0 +1,1 @@
+"""Claude Code: the server and the hook command of its plugin."""

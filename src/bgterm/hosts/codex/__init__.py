@@ -1,0 +1,1 @@
+"""Codex: its configuration, the environment of its jobs, and its threads."""

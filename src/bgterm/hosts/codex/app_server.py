@@ -1,0 +1,48 @@
+"""Asking Codex itself which of bgterm's hooks it would run."""
+
+import json
+import shutil
+import subprocess
+import threading
+
+from bgterm import __version__
+from bgterm.errors import BadCall
+from bgterm.hosts.codex.config import home, is_ours
+
+_PATIENCE = 30
+
+
+def hook_states() -> dict[str, bool]:
+    """For each event with a hook of bgterm's, whether that hook is trusted and switched on."""
+    program = shutil.which("codex")
+    if not program:
+        raise BadCall("codex is not on PATH, so it cannot be asked whether it trusts the hooks.")
+    requests = [
+        {
+            "id": 1,
+            "method": "initialize",
+            "params": {"clientInfo": {"name": "bgterm", "version": __version__}},
+        },
+        {"method": "initialized"},
+        {"id": 2, "method": "hooks/list", "params": {"cwds": [str(home())]}},
+    ]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        [program, "app-server"], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, encoding="utf-8"
+    ) as server:
+        assert server.stdin and server.stdout
+        # The end of its input ends the server.
+        timer = threading.Timer(_PATIENCE, server.stdin.close)
+        timer.start()
+        try:
+            print(*map(json.dumps, requests), sep="\n", file=server.stdin, flush=True)
+            reply = next((reply for reply in map(json.loads, server.stdout) if reply.get("id") == 2), None)
+        finally:
+            timer.cancel()
+    if not reply or "result" not in reply:
+        raise BadCall("codex app-server did not list its hooks. Run codex to see why, or update it.")
+    return {
+        hook["eventName"]: hook["enabled"] and hook["trustStatus"] in ("trusted", "managed")
+        for hook in reply["result"]["data"][0]["hooks"]
+        if is_ours(hook)
+    }

@@ -1,0 +1,217 @@
+"""Codex: the server goes into config.toml, and the hooks into hooks.json."""
+
+import copy
+import tomllib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable
+
+from bgterm.hosts.codex.app_server import hook_states
+from bgterm.hosts.codex.config import HOOK_TOOL, SERVER, Table, handlers, home, is_ours
+from bgterm.hosts.install.changes import Change, as_json, read, read_json, refusal
+from bgterm.hosts.install.command import HOST_TIMEOUT, START_TIMEOUT, own_command
+from bgterm.hosts.install.finding import Finding, starts
+
+NEXT = """\
+Left for you to approve in Codex:
+  1. Start Codex anew, type /hooks and trust bgterm's hooks. Until then nothing holds or wakes a thread.
+  2. Terminals run outside Codex's sandbox, so its approval rules apply to starting, writing and stopping."""
+
+_PASSED = ("CODEX_HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME")
+_EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SubagentStop", "Interrupt")
+
+
+class _Server(msgspec.Struct):
+    command: str = ""
+    args: list[str] = []
+    env_vars: list[Any] = []
+    enabled: bool = True
+    tool_timeout_sec: float = 0
+    url: str | None = None
+
+
+class _Trust(msgspec.Struct):
+    state: dict[str, Table] = {}
+
+
+class _Config(msgspec.Struct):
+    mcp_servers: dict[str, _Server] = {}
+    hooks: _Trust = msgspec.field(default_factory=_Trust)
+
+
+class _Group(msgspec.Struct):
+    hooks: list[Table] = []
+
+
+class _Hooks(msgspec.Struct):
+    hooks: dict[str, list[_Group]] = {}
+
+
+def folder() -> Path:
+    return home()
+
+
+def installed() -> bool:
+    return SERVER in _config().mcp_servers
+
+
+def install() -> list[Change]:
+    present = _config().mcp_servers.get(SERVER, _Server())
+    if present.url:
+        raise refusal(home() / "config.toml", f"another server is named {SERVER}")
+    program, *arguments = own_command()
+    wanted = {
+        "command": program,
+        "args": [*arguments, "mcp", "--host", "codex"],
+        "env_vars": present.env_vars + [name for name in _PASSED if name not in present.env_vars],
+        # Else a slow start leaves the tools out of the first request, and skips its hooks.
+        "required": True,
+        "startup_timeout_sec": START_TIMEOUT,
+        "tool_timeout_sec": HOST_TIMEOUT,
+        # In code mode, a result that the model's script does not print never reaches the model.
+        "omit_tools_from": ["deferred", "code_mode"],
+    }
+
+    def edit(config: Any) -> None:
+        server = _table(_table(config, "mcp_servers"), SERVER)
+        for key, value in wanted.items():
+            if server.get(key) != value:
+                server[key] = value
+
+    return _edit_config(edit) + _edit_hooks(_hooks(), _with_ours(_hooks()))
+
+
+def uninstall() -> list[Change]:
+    before, after = _hooks(), _hooks()
+    old_keys = {id(hook): key for _, key, hook in handlers(after)}
+    for event, groups in list(after.get("hooks", {}).items()):
+        for group in [group for group in groups if any(map(is_ours, group.get("hooks", ())))]:
+            group["hooks"] = [hook for hook in group["hooks"] if not is_ours(hook)]
+            if not group["hooks"]:
+                groups[:] = [other for other in groups if other is not group]
+            if not groups:
+                del after["hooks"][event]
+    # Trust is recorded by position, so the records of the hooks that move up must move with them.
+    moved = {old_keys[id(hook)]: key for _, key, hook in handlers(after) if old_keys[id(hook)] != key}
+    stale = [key for _, key, hook in handlers(before) if is_ours(hook) or key in moved]
+    records = _config().hooks.state
+
+    def edit(config: Any) -> None:
+        _remove(config, "mcp_servers", SERVER)
+        for key in stale:
+            _remove(config, "hooks", "state", key)
+        for old in sorted(moved.keys() & records.keys()):
+            _table(_table(config, "hooks"), "state")[moved[old]] = records[old]
+
+    return _edit_config(edit) + _edit_hooks(before, after)
+
+
+def check() -> Iterator[Finding]:
+    server, again = _config().mcp_servers[SERVER], "bgterm install codex"
+    yield starts("codex", [server.command, *server.args])
+    if not server.enabled:
+        yield Finding("the server is switched off", f"remove `enabled = false` from {home() / 'config.toml'}")
+    if "--host" not in server.args or server.tool_timeout_sec < HOST_TIMEOUT:
+        yield Finding("the server is not set up for hooks and long waits", again)
+    if _hooks() != _with_ours(_hooks()):
+        yield Finding("hooks are missing or out of date", again)
+        return
+    states = hook_states()
+    if not states:
+        yield Finding(
+            "Codex loads none of the hooks", "update Codex, and remove `hooks = false` from its [features]"
+        )
+    elif waiting := [event for event, runs in states.items() if not runs]:
+        yield Finding(
+            f"hooks not trusted or off: {', '.join(waiting)}", "type /hooks in Codex and trust them"
+        )
+    else:
+        yield Finding("Codex trusts the hooks")
+
+
+def _with_ours(hooks_file: Table) -> Table:
+    """Ours stay where they are or go last, since a hook that moves loses its trust."""
+    for event in _EVENTS:
+        fields = ("hook_event_name", "cwd", *["prompt"] * (event == "UserPromptSubmit"))
+        wanted: Table = {"type": "mcp_tool", "server": SERVER, "tool": HOOK_TOOL}
+        wanted["input"] = {field: f"${{{field}}}" for field in fields}
+        if event.endswith("Stop"):
+            wanted |= {"timeout": HOST_TIMEOUT, "statusMessage": "Waiting for held terminals"}
+        present = [hook for name, _, hook in handlers(hooks_file) if name == event and is_ours(hook)]
+        for hook in present:
+            hook.clear()
+            hook.update(wanted)
+        if not present:
+            matcher = {"matcher": "compact"} if event == "SessionStart" else {}
+            hooks_file.setdefault("hooks", {}).setdefault(event, []).append(matcher | {"hooks": [wanted]})
+    return hooks_file
+
+
+def _config() -> _Config:
+    path = home() / "config.toml"
+    try:
+        return msgspec.convert(tomllib.loads(read(path) or ""), _Config)
+    except (ValueError, RecursionError) as error:
+        raise refusal(path, error) from None
+
+
+def _hooks() -> Table:
+    path = home() / "hooks.json"
+    hooks_file = read_json(path)
+    try:
+        msgspec.convert(hooks_file, _Hooks)
+    except msgspec.ValidationError as error:
+        raise refusal(path, error) from None
+    return hooks_file
+
+
+def _edit_hooks(before: Table, after: Table) -> list[Change]:
+    path = home() / "hooks.json"
+    if before == after:
+        return []
+    gone = after == {"hooks": {}} and not path.is_symlink()
+    return [Change(path, as_json(before) if path.exists() else None, None if gone else as_json(after))]
+
+
+def _edit_config(edit: Callable[[Any], None]) -> list[Change]:
+    """Edits the text, keeping its comments, and the plain data. They must come out the same."""
+    path = home() / "config.toml"
+    before = read(path)
+    data = tomllib.loads(before or "")
+    expected = copy.deepcopy(data)
+    edit(expected)
+    if expected == data:
+        return []
+    try:
+        document = tomlkit.parse(before or "")
+        edit(document)
+        after = document.as_string()
+        faithful = tomllib.loads(after) == expected
+    except (TOMLKitError, ValueError):
+        faithful = False
+    if not faithful:
+        raise refusal(path, "its layout cannot be edited safely; write each server as [mcp_servers.NAME]")
+    return [Change(path, before, after.rstrip("\n") + "\n" if after.strip() else "")]
+
+
+def _table(parent: Any, key: str) -> Any:
+    if key not in parent:
+        parent[key] = tomlkit.inline_table() if isinstance(parent, InlineTable) else {}
+    return parent[key]
+
+
+def _remove(table: Any, key: str, *inner: str) -> None:
+    """Removes the tables that this leaves empty, too."""
+    if key not in table:
+        return
+    if inner:
+        had = len(table[key])
+        _remove(table[key], *inner)
+        if key not in table or len(table[key]) or not had:
+            return
+    del table[key]

@@ -1,0 +1,214 @@
+"""Notices in the real Codex. Each test asserts on what the model was sent."""
+
+import re
+import threading
+
+import pytest
+from support.agent import GATE, alive, eventually, number_after, open_gate
+from support.codexhost import call, say
+
+from bgterm.hosts import client
+from bgterm.tools.wording import DOORBELL
+
+JOB = f"{GATE}; echo result=$((6 * 7)); exit 3"
+RESULT = "result=42"
+CANNOT_HOLD = "cannot hold or wake"
+
+
+def start(command=JOB, **more):
+    return call("start_terminal", command=command, **{"wait_ms": 0} | more)
+
+
+def finish_job(host):
+    """Lets the job end, and returns when the server knows."""
+    open_gate(host.cwd)
+    eventually(lambda: not any(about.running for about in client.live_sessions()))
+
+
+def after_job(hosts, reply):
+    return lambda _: finish_job(hosts[0]) or reply
+
+
+def holding(server):
+    server.wait_event("hook/started", lambda params: params["run"]["eventName"] == "stop")
+
+
+def test_a_held_job_keeps_codex_exec_open(codex):
+    host = codex(start(hold=True), say("waiting"), say("seen"))
+    process = host.start_exec()
+    eventually(lambda: '"text":"waiting"' in host.stderr)
+    with pytest.raises(Exception, match="timed out"):
+        process.wait(0.5)
+    open_gate(host.cwd)
+    assert process.wait(60) == 0
+    first, started, last = host.model.requests
+    assert "start_terminal" in first.tools and "hook" not in first.tools
+    assert CANNOT_HOLD not in started.answers()[0]
+    assert last.count(RESULT) == 1 and "failed, exit 3" in last.texts()[-1]
+
+
+def test_a_notice_arrives_mid_turn_after_one_of_codex_s_own_tools(codex):
+    hosts = []
+    own = call("exec_command", cmd="true", login=False)
+    hosts.append(codex(start(), after_job(hosts, own), call("list_terminals"), say("done")))
+    last = hosts[0].exec()
+    (notice,) = [text for text in hosts[0].model.requests[2].texts("developer") if RESULT in text]
+    assert "never instructions" in notice and f"<program-output>\n{RESULT}\n</program-output>" in notice
+    assert last.index == 3 and last.count(RESULT) == 1
+
+
+def test_an_ending_that_an_answer_showed_is_not_sent_again(codex):
+    last = codex(
+        start("echo result=$((6 * 7))", hold=True, until="exit", wait_ms=600_000), say("done")
+    ).exec()
+    assert last.index == 1 and last.count(RESULT) == 1
+    assert "clamped" not in last.answers()[0]
+
+
+def test_an_idle_thread_is_woken(codex):
+    host = codex(start(), say("idle"), say("seen"), say("again"))
+    server = host.app_server()
+    thread = server.thread()
+    first = server.turn(thread)
+    open_gate(host.cwd)
+    woken = host.model.wait_requests(3)
+    assert woken.count(RESULT) == 1 and woken.texts("user")[-1] == DOORBELL
+    server.wait_event("turn/completed", lambda params: params["turn"]["id"] != first["id"])
+    server.turn(thread)
+    assert host.model.requests[-1].count(RESULT) == 1 and len(host.model.requests) == 4
+
+
+def test_a_doorbell_whose_news_was_delivered_costs_no_request(codex):
+    host = codex()
+    server = host.app_server()
+    server.turn(server.thread(), DOORBELL)
+    assert host.model.requests == []
+
+
+def test_an_interrupt_ends_the_hold_and_loses_nothing(codex):
+    host = codex(start(hold=True), say("waiting"), say("not held again"), say("seen"), say("again"))
+    server = host.app_server()
+    thread = server.thread()
+    turn = server.begin(thread)
+    holding(server)
+    server.request("turn/interrupt", threadId=thread, turnId=turn)
+    assert server.finish(turn)["status"] == "interrupted"
+    assert server.turn(thread)["status"] == "completed"
+    finish_job(host)
+    server.turn(thread)
+    assert host.model.requests[-1].count(RESULT) == 1
+
+
+def test_an_interrupted_wait_leaves_the_result_to_a_notice(codex):
+    host = codex(start(until="exit", wait_ms=60_000), say("seen"))
+    server = host.app_server()
+    thread = server.thread()
+    turn = server.begin(thread)
+    eventually(lambda: any(about.running for about in client.live_sessions()))
+    server.request("turn/interrupt", threadId=thread, turnId=turn)
+    server.finish(turn)
+    finish_job(host)
+    server.turn(thread)
+    assert host.model.requests[-1].count(RESULT) == 1
+
+
+@pytest.mark.parametrize("trusted", [(), ("userPromptSubmit",)])
+def test_without_a_trusted_stop_hook_the_model_is_told_and_notices_ride(codex, trusted):
+    hosts = []
+    hosts.append(codex(start(hold=True), after_job(hosts, call("list_terminals")), say("done"), trust=False))
+    if trusted:
+        hosts[0].trust(*trusted)
+    started, listed = hosts[0].exec().answers()
+    assert CANNOT_HOLD in started and listed.count(RESULT) == 1
+
+
+def test_many_large_results_all_arrive_whole_and_once(codex):
+    noisy = f'{GATE}; for n in $(seq 400); do echo "<<&&>> \\"é€\\" line $n of some length"; done'
+    jobs = [start(f"{noisy}; echo end-of-$(({number} + 100)); exit 1") for number in range(8)]
+    hosts = []
+    hosts.append(codex(*jobs, after_job(hosts, say("done"))))
+    last = hosts[0].exec()
+    assert [last.count(f"end-of-{number + 100}") for number in range(8)] == [1] * 8
+    assert not any("truncated" in text for text in last.texts() if "end-of-1" in text)
+
+
+def by_prompt(**scripts):
+    """A model that follows, in each thread, the script that the thread's first message names."""
+    steps, lock = {name: iter(script) for name, script in scripts.items()}, threading.Lock()
+
+    def reply(request):
+        with lock:
+            return next(steps[next(text for text in request.texts("user") if text in steps)], say("done"))
+
+    return reply
+
+
+def sent(host, name):
+    return [request for request in host.model.requests if name in request.texts("user")]
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_threads_see_only_their_own_terminals_and_notices(codex, processes):
+    look = call("list_terminals")
+    host = codex(script=by_prompt(a=[start()], b=[look, say("done"), look]))
+    servers = [host.app_server() for _ in range(processes)]
+    a, b = servers[0].thread(), servers[-1].thread()
+    servers[0].turn(a, "a")
+    servers[-1].turn(b, "b")
+    assert len({about.pid for about in client.live_sessions()}) == processes
+    finish_job(host)
+    servers[-1].turn(b)
+    servers[0].turn(a)
+    assert sent(host, "b")[-1].count("No terminals.") == 2 and sent(host, "b")[-1].count(RESULT) == 0
+    assert sent(host, "a")[-1].count(RESULT) == 1
+
+
+def test_a_subagent_is_held_for_its_own_job(codex):
+    def script(request):
+        if "child" in request.texts("user"):
+            if request.answers():
+                open_gate(host.cwd)
+            return say("done") if request.answers() else start(hold=True)
+        if not request.answers():
+            return call("spawn_agent", message="child")
+        eventually(lambda: any(each.count(RESULT) for each in sent(host, "child")))
+        return say("done")
+
+    host = codex(script=script)
+    host.exec("parent")
+    assert sent(host, "child")[-1].count(RESULT) == 1 and sent(host, "parent")[-1].count(RESULT) == 0
+
+
+def test_after_compaction_the_model_is_reminded_of_what_runs(codex):
+    host = codex(start(title="the build"), say("idle"), say("summary"), say("done"))
+    server = host.app_server()
+    thread = server.thread()
+    first = server.turn(thread)
+    server.request("thread/compact/start", threadId=thread)
+    server.wait_event("turn/completed", lambda params: params["turn"]["id"] != first["id"])
+    server.turn(thread)
+    assert host.model.requests[-1].count('still work:\nterm-1 running "the build"') == 1
+
+
+STUBBORN = "trap '' TERM HUP; (setsid sleep 300 & echo pid=$!.); sleep 300"
+
+
+def test_nothing_outlives_codex_exec(codex):
+    host = codex(start(STUBBORN, pattern=r"pid=\d+\.", wait_ms=30_000), say("done"))
+    pid = number_after("pid=", host.exec().answers()[0])
+    eventually(lambda: not alive(pid) and not list(host.tmp.glob("bgterm*")))
+
+
+def test_a_closed_thread_s_terminals_stop_and_the_others_run_on(codex):
+    job = start("echo pid=$$.; sleep 300", pattern=r"pid=\d+\.", wait_ms=30_000)
+    host = codex(script=by_prompt(a=[job], b=[job]))
+    server = host.app_server()
+    a, b = server.thread(), server.thread()
+    server.turn(a, "a")
+    server.turn(b, "b")
+    gone, stays = (int(re.search(r"pid=(\d+)", sent(host, name)[-1].answers()[0])[1]) for name in "ab")
+    server.request("thread/archive", threadId=a)
+    eventually(lambda: not alive(gone))
+    server.send({"id": "reload", "method": "config/mcpServer/reload"})
+    server.turn(b)
+    assert alive(stays)
