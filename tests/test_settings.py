@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -47,3 +48,8 @@ def test_a_bad_variable_is_named(monkeypatch):
     monkeypatch.setenv("BGTERM_MAX_RUNNING", "many")
     with pytest.raises(BadCall, match="BGTERM_MAX_RUNNING"):
         Settings.load()
+
+
+def test_the_manual_lists_every_setting():
+    manual = (Path(__file__).parents[1] / "docs" / "settings.md").read_text()
+    assert sorted(re.findall(r"^\| `(\w+)` \|", manual, re.MULTILINE)) == sorted(Settings.__struct_fields__)
