@@ -58,6 +58,10 @@ class Typed(Struct, frozen=True):
 
     text: str = ""
     at: Glance | None = None
+    line: str = ""
+    """All the input since the last Enter."""
+    begun: str = ""
+    """The prompt at which that line was begun."""
 
 
 class Verdict(Struct, frozen=True):
@@ -75,7 +79,7 @@ def judge(
     shape, line = _shape(glance, modes, typed)
     full = shape is Shape.FULL_SCREEN
     hidden = state.canonical and not state.echo
-    secret = hidden or (not state.canonical and not full and _asks_for_password(line, typed))
+    secret = hidden or (not state.canonical and not full and asks_for_password(line, typed))
     sure = Prompt(Asking.PASSWORD if secret else Asking.INPUT, line)
     probable = Verdict(Prompt(Asking.PASSWORD if secret else Asking.PROBABLY, line), QUIET, full)
 
@@ -103,10 +107,11 @@ def _is_monitor(shape: Shape, modes: Modes, serving: Callable[[], bool]) -> bool
     return shape is Shape.FULL_SCREEN and (not modes.alternate_screen or serving())
 
 
-def _asks_for_password(line: str, typed: Typed) -> bool:
-    """The word may also be part of what was typed at a REPL."""
+def asks_for_password(line: str, typed: Typed) -> bool:
+    """The word may also be part of what was typed, completed or recalled at a REPL."""
     found = _PASSWORD.search(line)
-    return bool(found and not (found[0].rstrip() in typed.text and typed.text[-1] not in "\r\n"))
+    edited = typed.begun and line.startswith(typed.begun) and not _PASSWORD.search(typed.begun)
+    return bool(found and not edited and found[0].rstrip() not in typed.line)
 
 
 def _shape(glance: Glance, modes: Modes, typed: Typed) -> tuple[Shape, str]:

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import monotonic, thread_time
 
-from bgterm.asking import Typed, Verdict, judge
+from bgterm.asking import Typed, Verdict, asks_for_password, judge
 from bgterm.caller import Role
 from bgterm.output.capture import Output
+from bgterm.output.text import strip
 from bgterm.output.views import Glance
 from bgterm.pace import Pace
-from bgterm.process.job import Job, Reading
+from bgterm.process.job import InputState, Job, Reading
 from bgterm.results import Asking, Prompt
 
 DOUBT = 5.0
@@ -20,6 +21,7 @@ DOUBT = 5.0
 
 _REMEMBERED = 16
 _TYPED_CHARS = 256
+_FRAME_BYTES = 512
 _BLINK = 0.05
 """A program at its prompt wakes now and then, for a timer or a redraw. This long does not count."""
 
@@ -68,14 +70,34 @@ class Lookout:
 
     def on_input(self, data: bytes) -> None:
         text = data[-_TYPED_CHARS:].decode(errors="replace")
+        typed, at = self._typed, self._asked_on
+        line = re.split("[\r\n\x03]", typed.line + text)[-1][-_TYPED_CHARS:]
+        prompt = at.rows[at.row][: at.column].rstrip() if at and self.question else ""
+        begun = (typed.begun or prompt) if line else ""
         if self.question:
-            self._typed = Typed(text, self._asked_on)
+            self._typed = Typed(text, at, line, begun)
         else:
-            self._typed = Typed((self._typed.text + text)[-_TYPED_CHARS:], self._typed.at)
+            self._typed = Typed((typed.text + text)[-_TYPED_CHARS:], typed.at, line, begun)
         self.question = self._full_since = self._missed_since = None
         self._asked.clear()
         self._pace.on_input(monotonic())
         self._schedule()
+
+    def sees_password_prompt(self, state: InputState) -> bool:
+        """At this moment, even if the program is not reading yet, or is half way through a redraw."""
+        output, glance = self._output, self._glance()
+        if state.canonical or output.modes.alternate_screen:
+            return state.canonical and not state.echo
+        reading = InputState(Reading.BLOCKED, state.canonical, state.echo)
+        verdict = judge(reading, glance, output.modes, self._typed, lambda: False)
+        if verdict and verdict.prompt.kind is Asking.PASSWORD:
+            return True
+        raw, _ = output.raw(max(output.end - _FRAME_BYTES, 0), _FRAME_BYTES)
+        frames = (strip(frame).decode() for frame in raw.rpartition(b"\n")[2].split(b"\r"))
+        drawn = glance.rows[glance.row].strip()
+        return any(
+            frame.lstrip().startswith(drawn) and asks_for_password(frame, self._typed) for frame in frames
+        )
 
     def hurry(self) -> None:
         """Someone has begun to wait."""

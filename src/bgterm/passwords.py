@@ -5,20 +5,15 @@ import re
 from collections.abc import Callable
 from time import monotonic
 
-from msgspec.structs import replace
-
-from bgterm.asking import Typed, judge
 from bgterm.lookout import Lookout
-from bgterm.output.capture import Output
-from bgterm.process.job import InputState, Job, Reading
-from bgterm.results import Asking, Prompt
+from bgterm.process.job import Job, Reading
+from bgterm.results import Asking
 
 NAME = "PASSWORD"
 
 _LINE = re.compile(rb"[^\r\n\x04]*([\r\n\x04])?")
 _UP_TO_SIGNAL = re.compile(rb"(?s).*(?=[\x03\x1a\x1c])")
 _SEQUENCE = rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|O.)"
-_FIELD = re.compile(r"[:?>›…][\s*•▪_█]*$")  # noqa: RUF001
 _PASTE = b"\x1b[200~"
 _MOST_HELD = 4096
 _PATIENCE = {Reading.BUSY: 5.0, Reading.UNKNOWN: 0.3}
@@ -40,22 +35,16 @@ class Gate:
     def __init__(
         self,
         job: Job,
-        output: Output,
         lookout: Lookout,
         write: Callable[[bytes], None],
         learn: Callable[[str], None],
     ) -> None:
         self._job = job
-        self._output = output
         self._lookout = lookout
         self._write = write
         self._learn = learn
         self._held = b""
         self._secret = False
-        self._passed = b""
-        """What the program has been given of the current line."""
-        self._begun_at = ""
-        """The prompt at which that line was begun."""
         self._typed_at = 0.0
         self._asked_at = -_REDRAW
         self._retry: asyncio.TimerHandle | None = None
@@ -74,7 +63,7 @@ class Gate:
 
     def on_look(self) -> None:
         if question := self._lookout.question:
-            self._asked_at = monotonic() if self._is_for_password(question.prompt) else -_REDRAW
+            self._asked_at = monotonic() if question.prompt.kind is Asking.PASSWORD else -_REDRAW
         self._pass_on()
 
     def on_input(self) -> None:
@@ -89,29 +78,23 @@ class Gate:
         self._busy = True
         try:
             while self._held and (data := self._next()):
-                self._follow_line(data)
                 self._write(data)
         finally:
             self._busy = False
-
-    def _follow_line(self, data: bytes) -> None:
-        if not (self._passed or self._output.modes.alternate_screen):
-            glance = self._output.glance()
-            self._begun_at = glance.rows[glance.row][: glance.column].strip()
-        self._passed = re.split(rb"[\r\n\x03]", self._passed + data[-_MOST_HELD:])[-1][-_MOST_HELD:]
 
     def _next(self) -> bytes:
         """Takes from what is held as much as may go now."""
         state = self._job.input_state()
         self._job.drain()
-        asks = self._asks_password(state)
+        lately = not state.canonical and monotonic() < self._asked_at + _REDRAW
+        asks = lately or self._lookout.sees_password_prompt(state)
         if not (asks or self._secret or state.canonical):
             return self._release(len(self._held))
         if dropped := _UP_TO_SIGNAL.match(self._held):
             self._held, self._secret = self._held[dropped.end() :], False
             return self._release(1)
         if self._held.startswith((b"\x1b", b"\t")) and not (state.canonical or self._held.startswith(_PASTE)):
-            key = re.match(_SEQUENCE, self._held)  # a menu whose question has the word "token" in it
+            key = re.match(_SEQUENCE, self._held)  # a menu whose question has the word in it
             return self._release(key.end() if key else 1)
         line = _LINE.match(self._held)
         assert line
@@ -134,28 +117,6 @@ class Gate:
     def _release(self, count: int) -> bytes:
         data, self._held = self._held[:count], self._held[count:]
         return data
-
-    def _asks_password(self, state: InputState) -> bool:
-        """Unlike the terminal's question, this does not wait for the output to pause."""
-        modes = self._output.modes
-        if state.canonical or modes.alternate_screen:
-            return state.canonical and not state.echo
-        if monotonic() < self._asked_at + _REDRAW:
-            return True
-        reading = replace(state, reading=Reading.BLOCKED, working=False)
-        verdict = judge(reading, self._output.glance(), modes, Typed(), lambda: False)
-        return verdict is not None and self._is_for_password(verdict.prompt)
-
-    def _is_for_password(self, prompt: Prompt) -> bool:
-        """Not if the word is in a line that the person is editing, such as `grep password:` in a shell."""
-        if prompt.kind is not Asking.PASSWORD:
-            return False
-        line, typed = prompt.line.strip(), _edited(self._passed).strip()[-8:]
-        continued = (
-            self._passed and self._begun_at and line.startswith(self._begun_at) and line != self._begun_at
-        )
-        own = continued or (typed and line.endswith(typed))
-        return not own and bool(self._output.modes.cursor_hidden or _FIELD.search(line))
 
 
 def _edited(typed: bytes) -> str:

@@ -233,7 +233,7 @@ class Terminal:
             if self._early_replies:
                 self.job.write(self._early_replies)
             self._lookout = Lookout(self.job, self.output, lambda: self._attendants > 0, self._on_look)
-            self._gate = Gate(self.job, self.output, self._lookout, self._write, self._learn_password)
+            self._gate = Gate(self.job, self._lookout, self._write, self._learn_password)
         self.changed.fire()
 
     def _on_look(self) -> None:

@@ -12,7 +12,7 @@ from bgterm.caller import Role
 from bgterm.errors import BadCall
 from bgterm.output.emulator import Run, Style
 from bgterm.output.screen import Screen
-from bgterm.results import Asking, Info
+from bgterm.results import Asking, Info, Prompt
 from bgterm.terminal import Terminal
 from bgterm.tools import wording
 from bgterm.ui import chrome
@@ -27,7 +27,9 @@ _BACK = ("ctrl+]", "ctrl+5")
 """Terminals send one byte for both, and not every keyboard has a plain `]`."""
 _STOP = "ctrl+x"
 _ARMED_SECONDS = 3.0
-_PASTE_MARKS = re.compile(r"\x1b(?=\[20[01]~)")
+_TYPING_SECONDS = 0.7
+"""Each key answers a question and brings the next. For this long, the heading does not flicker with that."""
+_PASTE_MARKS = re.compile(r"\x1b+(?=\[20[01]~)")
 
 
 class Attached:
@@ -40,6 +42,8 @@ class Attached:
         self._armed_until = 0.0
         self._complaint = ""
         self._size = (1, 1)
+        self._prompt: Prompt | None = None
+        self._typing_until = 0.0
 
     def fit(self, size: Size) -> None:
         self._size = size[0], chrome.body_rows(size[1])
@@ -83,9 +87,13 @@ class Attached:
         if waiting + len(data) > self._most_bytes:
             self._complaint = f"Not sent: at most {wording.size(self._most_bytes)} can wait for the program"
         elif data:
+            self._typing_until = monotonic() + _TYPING_SECONDS
             self.terminal.send(data, Role.PERSON)
 
     async def draw(self, info: Info, stopping: bool, size: Size) -> list[Row]:
+        if info.prompt or monotonic() > self._typing_until:
+            self._prompt = info.prompt
+        info = replace(info, prompt=self._prompt)
         body = await self._history.rows(self._size) if self._history else self._live()
         columns, rows = self.terminal.output.size or self._size
         top = chrome.heading(info, stopping, size[0], [f"{columns}×{rows}"])  # noqa: RUF001

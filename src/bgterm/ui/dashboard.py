@@ -104,14 +104,17 @@ class Dashboard:
     def _tabs(self, columns: int) -> Row:
         tabs: list[Piece] = []
         for tab in self.tabs:
-            count = f"? {tab.waiting} " if tab.waiting else f"● {tab.running} " * bool(tab.running)
-            text = f" {chrome.one_line(tab.label)} {count}"
-            tone = Span(text, "warning" if tab.waiting else "dim")
-            tabs.append(Strong(text, "accent", elastic=True) if tab.current else tone)
-        current = next((index for index, tab in enumerate(self.tabs) if tab.current), 0)
-        if width_of(tabs) > columns:
-            return Row([tabs[current], Span(f"{current + 1}/{len(tabs)} ", "dim")], rule=True)
-        return Row(tabs, rule=True)
+            name = chrome.one_line(tab.label)
+            if tab.current:
+                tabs.append(Strong(f" {name} ", "accent", elastic=True, badge=len(self.tabs) > 1))
+            elif tab.waiting:
+                tabs.append(Span(f" {name} ? {tab.waiting} ", "warning"))
+            else:
+                tabs.append(Span(f" {name} " + f"● {tab.running} " * bool(tab.running), "muted"))
+        if tabs and width_of(tabs) >= columns:
+            current = next((index for index, tab in enumerate(self.tabs) if tab.current), 0)
+            return Row([tabs[current]], [Span(f" {current + 1}/{len(tabs)} ", "dim")], rule=True)
+        return Row((), tabs, rule=True)
 
     def _hints(self, chosen: Info | None, columns: int) -> Row:
         keys = self._bindings
@@ -162,7 +165,7 @@ def _table(infos: Sequence[Info], stopping: Container[str], selected: str | None
         return columns - _MARGIN - 1 - sum(width + len(_GAP) for width in widths.values())
 
     for name in ("pid", "time", "id", "status"):
-        if room() < min(longest, _SHORTEST_TITLE if name != "status" else 6):
+        if room() < min(longest, _SHORTEST_TITLE):
             del widths[name]
     title = max(min(longest, room()), 1)
     commands = room() - title - len(_GAP) >= _SHORTEST_COMMAND
@@ -184,7 +187,8 @@ def _table(infos: Sequence[Info], stopping: Container[str], selected: str | None
         name_cell = Strong(text, "accent") if chosen else Span(text, "text")
         start: list[Piece] = [Strong(" ❯ " if chosen else "   ", "accent"), icon(info), name_cell]  # noqa: RUF001
         values = {name: cells[name][index] for name in widths}
-        rows.append(Row(row(start, values, chrome.one_line(info.command)), selected=chosen))
+        command = chrome.one_line(info.command)
+        rows.append(Row(row(start, values, "" if command == text.rstrip() else command), selected=chosen))
     return rows
 
 

@@ -102,7 +102,9 @@ def _fit(pieces: list[Piece], width: int) -> list[Piece]:
         room -= cell_len(text)
     for index, piece in enumerate(pieces):
         if (size := cell_len(piece.text)) > width:
-            return [*pieces[:index], replace(piece, text=set_cell_size(piece.text, width))]
+            kept = set_cell_size(piece.text, width)
+            lost = piece.text[len(kept) :].strip()
+            return [*pieces[:index], replace(piece, text=clip(piece.text, width) if lost else kept)]
         width -= size
     return pieces
 

@@ -49,11 +49,10 @@ class Scroll:
 
     @property
     def percent(self) -> int:
-        """How far into the output the top of the view is."""
+        """How far into the output the bottom of the view is."""
         start, end = self._blocks[0].start, self._blocks[-1].end
-        return int(
-            100 * (start + (end - start) * self._top / max(len(self._lines), 1)) / (self._output.end or 1)
-        )
+        share = self._bottom() / max(len(self._lines), 1)
+        return int(100 * (start + (end - start) * share) / (self._output.end or 1))
 
     async def rows(self, size: Size) -> list[Row]:
         self._size = size
@@ -163,6 +162,9 @@ class Scroll:
             not self.following and len(self._lines) - self._top <= self._size[1] and await self._load_later()
         ):
             pass
+        return self._bottom()
+
+    def _bottom(self) -> int:
         bottom, rows = self._top, -self._skip
         while bottom < len(self._lines) and rows < self._size[1]:
             bottom, rows = bottom + 1, rows + self._height(bottom)

@@ -67,9 +67,9 @@ class Watcher:
 
     async def _visit(self, name: str) -> Intent | None:
         """None if the session went away."""
-        if not (connection := local_socket.connect(name)):
+        if not (streams := await local_socket.open_streams(name, LINE_LIMIT)):
             return None
-        reader, writer = await asyncio.open_connection(sock=connection, limit=LINE_LIMIT)
+        reader, writer = streams
         self._peer = Peer(reader, writer)
         view = self._request("view", {"look": self._look()})
         self._request("input", {"keys": self._early})
@@ -141,7 +141,7 @@ class Watcher:
 
 
 def _label(about: client.About) -> str:
-    return f"{about.host} {os.path.basename(about.folder) or about.folder}"
+    return f"{about.host}:{os.path.basename(about.folder) or about.folder}"
 
 
 def _interest(about: client.About) -> tuple[bool, ...]:
