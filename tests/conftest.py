@@ -20,6 +20,7 @@ def private_folders(tmp_path_factory, monkeypatch):
     root = tmp_path_factory.mktemp("user")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(root / "config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(root / "state"))
+    monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(root))
     for name in list(os.environ):
         # BGTERM_BACKEND stays, so that the whole suite can run on the portable back end.
         if name.startswith("BGTERM_") and name != "BGTERM_BACKEND":

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from bgterm.caller import Caller
 from bgterm.errors import BadCall
 from bgterm.process.job import Launch
+from bgterm.process.shell import NO_PAGER
 from bgterm.settings import Settings
 
 PTY_SIZE = (120, 30)
@@ -78,7 +79,7 @@ def _environment(inherited: Mapping[str, str], own: Mapping[str, str], pty: bool
             raise BadCall(f"env has the name {name[:80]!r}. A name is not empty and has no '='.")
         _check_text(f"env {name[:80]!r}", name + value)
     env = dict(inherited)
-    env.update(dict.fromkeys(_PAGERS, own.get("PAGER", "cat")))
+    env.update(dict.fromkeys(_PAGERS, own.get("PAGER", NO_PAGER)))
     if pty:
         # These describe the host's own terminal, and would override the PTY's size.
         env.pop("COLUMNS", None)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
@@ -45,20 +46,18 @@ class Control:
         self._host = host
         self._folder = folder
         self._role = role
-        self._server: asyncio.Server | None = None
+        self._unlisten: Callable[[], None] | None = None
         self._visitors: set[Peer] = set()
 
     async def open(self) -> bool:
         """False if a live session has this name. Raises OSError if the user's state folder is unusable."""
-        if listener := local_socket.listen(self.name):
-            self._server = await asyncio.start_server(self._visit, sock=listener, limit=LINE_LIMIT)
-        return listener is not None
+        self._unlisten = await local_socket.serve(self.name, self._visit, LINE_LIMIT)
+        return self._unlisten is not None
 
     def stop_listening(self) -> None:
-        if self._server:
-            local_socket.unlist(self.name)
-            self._server.close()
-            self._server = None
+        if self._unlisten:
+            self._unlisten()
+            self._unlisten = None
 
     def close(self) -> None:
         self.stop_listening()

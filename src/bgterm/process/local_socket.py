@@ -1,78 +1,52 @@
-"""Named sockets that only this user can open, and starting the process that listens on one."""
+"""How the sessions of this user, and only of this user, are reached by name; and starting one.
 
-import fcntl
+A shell command imports this, so it loads neither asyncio nor the engine.
+"""
+
 import os
-import socket
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import sys
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 import platformdirs
 
-_SUFFIX = ".sock"
-_LONGEST_PATH = 100
+if sys.platform == "win32":
+    from bgterm.process.windows import local_socket as _system
+else:
+    from bgterm.process.posix import local_socket as _system
+
+if TYPE_CHECKING:
+    from asyncio import StreamReader, StreamWriter
+
+    Streams = tuple[StreamReader, StreamWriter]
+    Visit = Callable[[StreamReader, StreamWriter], Awaitable[None]]
+
+start_detached = _system.start_detached
+"""Start a program that outlives this one. Returns what it printed before it let go of its output."""
 
 
-def listen(name: str) -> socket.socket | None:
-    """None if a live session has that name."""
-    with _exclusively():
-        if _is_live(name):
-            return None
-        listener = socket.socket(socket.AF_UNIX)
-        try:
-            with _address(name) as address:
-                listener.bind(address)
-                os.chmod(address, 0o600)
-            listener.listen(socket.SOMAXCONN)
-        except OSError:
-            listener.close()
-            raise
-        return listener
+async def serve(name: str, visit: "Visit", limit: int) -> Callable[[], None] | None:
+    """Returns what stops the listening and frees the name. None if a live session has that name."""
+    return await _system.serve(_folder(), name, visit, limit)
 
 
-def unlist(name: str) -> None:
-    """Call before closing the listener, while the name cannot yet have a new owner."""
-    with suppress(OSError):
-        os.unlink(os.path.join(_folder(), name + _SUFFIX))
+def connect(name: str) -> _system.Connection | None:
+    """A blocking connection. None if nothing listens under that name."""
+    return _system.connect(_folder(), name)
 
 
-def connect(name: str) -> socket.socket | None:
-    """None if nothing listens under that name."""
-    connection = socket.socket(socket.AF_UNIX)
-    try:
-        with _address(name) as address:
-            connection.connect(address)
-    except (FileNotFoundError, ConnectionRefusedError):
-        connection.close()
-        return None
-    return connection
+async def open_streams(name: str, limit: int) -> "Streams | None":
+    connection = connect(name)
+    return await _system.open_streams(connection, limit) if connection else None
 
 
 def live_names() -> list[str]:
-    with _exclusively():
-        names = sorted(
-            entry.removesuffix(_SUFFIX) for entry in os.listdir(_folder()) if entry.endswith(_SUFFIX)
-        )
-        return [name for name in names if _is_live(name)]
-
-
-def start_detached(argv: Sequence[str]) -> str:
-    """Start a program that outlives this one. Returns what it printed before it let go of its output."""
-    import subprocess
-
-    process = subprocess.Popen(
-        argv,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        cwd="/",
-        start_new_session=True,
-    )
-    assert process.stdout
-    with process.stdout as output:
-        return output.read().decode(errors="replace")
+    return _system.live_names(_folder())
 
 
 def let_go_of_output() -> None:
+    if sys.platform == "win32":
+        _system.announce_letting_go()
     with open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), 1)
         os.dup2(nowhere.fileno(), 2)
@@ -81,49 +55,3 @@ def let_go_of_output() -> None:
 def _folder() -> str:
     # Under the home folder: hosts filter TMPDIR and XDG_RUNTIME_DIR, and no other user can get here first.
     return os.path.join(platformdirs.user_state_dir("bgterm", appauthor=False), "sessions")
-
-
-def _is_live(name: str) -> bool:
-    """Removes the socket of a session that was killed."""
-    connection = connect(name)
-    if connection is None:
-        unlist(name)
-        return False
-    connection.close()
-    return True
-
-
-@contextmanager
-def _exclusively() -> Iterator[None]:
-    folder = _folder()
-    os.makedirs(folder, 0o700, exist_ok=True)
-    with _opened(folder) as descriptor:
-        if os.fstat(descriptor).st_uid != os.geteuid():
-            raise PermissionError(f"{folder} belongs to another user")
-        os.fchmod(descriptor, 0o700)
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-
-
-@contextmanager
-def _address(name: str) -> Iterator[str]:
-    path = os.path.join(_folder(), name + _SUFFIX)
-    if len(os.fsencode(path)) <= _LONGEST_PATH:
-        yield path
-        return
-    # A socket's address holds only about 100 bytes, so a long path is reached from inside its folder.
-    with _opened(".") as here:
-        os.chdir(_folder())
-        try:
-            yield name + _SUFFIX
-        finally:
-            os.fchdir(here)
-
-
-@contextmanager
-def _opened(folder: str) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)

@@ -1,7 +1,6 @@
 """The five tools as shell commands, with flags made from their parameters, and `logs`."""
 
 import os
-import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ import click
 from bgterm.errors import BadCall
 from bgterm.hosts import client
 from bgterm.hosts.cli.sessions import json_option, others, print_json, session_option
+from bgterm.process import shell
 from bgterm.tools.definitions import NO_TERMINALS, TERMINAL_TOOLS
 
 FAILED, TIMED_OUT = 1, 124
@@ -69,7 +69,7 @@ def start(
     if bad := [setting for setting in env if "=" not in setting]:
         raise BadCall(f"--env takes NAME=VALUE, not {bad[0]!r}.")
     arguments = flags | {
-        "command": command[0] if len(command) == 1 else shlex.join(command),
+        "command": command[0] if len(command) == 1 else shell.join(command),
         "env": dict(setting.split("=", 1) for setting in env),
     }
     # As bytes, since a variable or a folder name need not be valid UTF-8.

@@ -20,6 +20,7 @@ from bgterm.hosts.control import Control
 from bgterm.hosts.pi import commands
 from bgterm.hosts.wire import LINE_LIMIT, Exchange, Handler, Peer
 from bgterm.output.views import Budget, Line
+from bgterm.process.standard_streams import take_standard_streams
 from bgterm.pulse import Sleeper
 from bgterm.session import Session
 from bgterm.settings import Settings
@@ -200,20 +201,10 @@ async def _latest(terminal: Terminal) -> str:
     return next((line for line in lines if line.strip()), "")
 
 
-async def _standard_streams() -> Peer:
-    loop = asyncio.get_running_loop()
-    reader = asyncio.StreamReader(LINE_LIMIT)
-    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
-    flow = asyncio.StreamReaderProtocol(asyncio.StreamReader())
-    transport, _ = await loop.connect_write_pipe(lambda: flow, os.fdopen(os.dup(1), "wb"))
-    os.dup2(2, 1)  # a stray print must not reach the protocol
-    return Peer(reader, asyncio.StreamWriter(transport, flow, None, loop))
-
-
 async def serve(tools: str, first_number: int) -> None:
     # Pi has registered one set already, whatever the settings say by now.
     settings = replace(Settings.load(), tools=tools)
-    peer = await _standard_streams()
+    peer = Peer(*await take_standard_streams(LINE_LIMIT))
     async with Session(settings, first_number=first_number) as session:
         bridge = Bridge(session, peer)
         control = Control(session, f"pi-{os.getpid()}", "pi", os.getcwd())

@@ -21,6 +21,10 @@ _NOT_FOR_A_PERSON = (
 )
 
 
+def is_automated(words: Iterable[str]) -> bool:
+    return any(word.startswith("-") and word.lstrip("-").startswith(_NOT_FOR_A_PERSON) for word in words)
+
+
 def signal_or_pass(pid: int, number: int) -> None:
     try:  # noqa: SIM105 (contextlib is slow to import)
         os.kill(pid, number)
@@ -176,9 +180,7 @@ class Tree:
         if not words:
             return False  # It is exiting.
         # A tmux or screen server keeps the arguments of the command that it was asked to run.
-        if not name.startswith(("tmux", "screen")) and any(
-            word.startswith("-") and word.lstrip("-").startswith(_NOT_FOR_A_PERSON) for word in words
-        ):
+        if not name.startswith(("tmux", "screen")) and is_automated(words):
             return False
         if self._table.has_terminal(entry.pid) or self._table.variable(entry.pid, "MOZ_HEADLESS"):
             return False

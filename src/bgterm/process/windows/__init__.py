@@ -1,0 +1,1 @@
+"""The Windows back end: Job Objects, pseudoconsoles and named pipes."""
