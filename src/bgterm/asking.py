@@ -15,20 +15,24 @@ from bgterm.results import Asking, Prompt
 
 QUIET = 0.5
 """A pause this long makes output quiet, and a prompt-like screen a probable prompt."""
+_ALMOST_QUIET = QUIET - 0.05
+"""So that an answer which ends for quiet already names the probable prompt."""
 _REDRAW = 0.008
 """An event loop may rest between two parts of one frame."""
 _REACTION = 0.15
 """How long an event loop may take to draw a key's effect, before the key is taken to have none."""
+_TYPED_CHARS = 256
 
 _YES_NO = r"[\[(]\s*y(?:es)?\s*[/,|]\s*no?\b[^\])]*[\])]"
 _PROMPT = re.compile(
     r"(?:[:?？：$›»❯λ]|(?<![=-]{2})>|(?<!#)#|(?<!\d)%)\s*$"  # but not the tip of a bar, or a percentage
     r"|[:?] [\[(].*[\])] $"  # a default in brackets
     r"|^(?:\([a-z]\S*\)|\.\.\.|\|) +$"  # a debugger, or a continued line
+    r"|^(?:-- ?More ?--|\(END\))"  # a pager
     rf"|^\s*\? |\w\? |{_YES_NO}",
     re.IGNORECASE,
 )
-_UNFINISHED = re.compile(r"[^\s.…] $|[:>$#] \S+$|^(?:--\s?More\s?--|\(END\))")
+_UNFINISHED = re.compile(r"[^\s.…] $|[:>$#] \S+$")
 _REQUEST = re.compile(
     rf"(?:\?|{_YES_NO}:?)\s*$|\b(?:press|hit) (?:any key|\W?(?:enter|return)\b)(?!.* to (?:stop|quit|exit))",
     re.IGNORECASE,
@@ -39,8 +43,11 @@ _HEADING = re.compile(r"^\s*[?◆] |\w\?(?: |$)|:$|\b(?:select|choose|pick)\b", 
 _CHOICE = re.compile(r"^[\s│┃]*[❯›>»●◉▸▶→]\s*[^\s>]")
 _ANSWERED = re.compile(r"[✔√◇] ")
 _PASSWORD = re.compile(
-    r"\b(?:pass(?:word|phrase|code)|pass phrase|pin)\b(?:[^:?]*|.*\bfor\b.*)[:?›]?[\s*•▪_█]*$", re.IGNORECASE
+    r"\b(?:pass(?:word|phrase|code)|pass phrase|pin|input is (?:masked|hidden))\b"
+    r"(?![-/]| file)(?:[^:?]*|.*\bfor\b.*)[:?›]?[\s*•▪_█]*$",
+    re.IGNORECASE,
 )
+_NO_FIELD = re.compile(rf"{_YES_NO}|[$#%]$", re.IGNORECASE)
 
 
 class Shape(Enum):
@@ -54,20 +61,28 @@ class Shape(Enum):
 
 
 class Typed(Struct, frozen=True):
-    """The latest input, and the screen on which the program last asked."""
+    """The end of the latest line of input."""
 
     text: str = ""
+    prompt: str = ""
+    """What stood left of the caret when that line began."""
     at: Glance | None = None
-    line: str = ""
-    """All the input since the last Enter."""
-    begun: str = ""
-    """The prompt at which that line was begun."""
+    """The screen on which the program last asked."""
+
+    @property
+    def entered(self) -> bool:
+        return self.text.endswith(("\r", "\n", "\x03", "\x04"))
+
+    def then(self, text: str, asked_on: Glance | None) -> "Typed":
+        fresh = self.entered or not self.text
+        prompt = ("" if fresh else self.prompt) or (_left(asked_on) if asked_on else "")
+        return Typed((text if fresh else self.text + text)[-_TYPED_CHARS:], prompt, asked_on or self.at)
 
 
 class Verdict(Struct, frozen=True):
     prompt: Prompt
     settle: float = 0.0
-    """It holds only once the output has paused for this long."""
+    """It holds only once it has stood for this long, with no output."""
     full_screen: bool = False
 
 
@@ -81,21 +96,34 @@ def judge(
     hidden = state.canonical and not state.echo
     secret = hidden or (not state.canonical and not full and asks_for_password(line, typed))
     sure = Prompt(Asking.PASSWORD if secret else Asking.INPUT, line)
-    probable = Verdict(Prompt(Asking.PASSWORD if secret else Asking.PROBABLY, line), QUIET, full)
+    probable = Verdict(Prompt(Asking.PASSWORD if secret else Asking.PROBABLY, line), _ALMOST_QUIET, full)
 
     if state.reading is Reading.BLOCKED:
         # Beside a server or a computation, a reader that shows no question only takes shortcut keys.
         idle = shape is not Shape.NOTHING or not (state.working or serving())
         return Verdict(sure, 0, full) if idle else None
+    if shape in (Shape.NOTHING, Shape.HINT) and not state.working:
+        if state.reading is Reading.IDLING or (state.reading is Reading.DOZING and shape is Shape.HINT):
+            return Verdict(sure, _REDRAW) if not _is_echo(glance, typed) else probable
+        if state.reading is Reading.DOZING and state.canonical:
+            return probable
     if state.reading is Reading.BUSY or shape is Shape.NOTHING:
         return None
+    if state.reading is Reading.PEEKING and (full or not modes.bracketed_paste):
+        # A loop that looks for keys between its other work, or a REPL that keeps a window alive.
+        repl = shape is Shape.QUESTION and not state.canonical and not line.endswith(":")
+        return probable if full or repl else None
     if state.reading is Reading.UNKNOWN:
         if state.working and not full:
             return None
         return Verdict(sure) if secret and shape is Shape.QUESTION else probable
     if shape is Shape.HINT:
         return None if state.working else probable
-    if state.working or _is_monitor(shape, modes, serving) or _is_echo(glance, typed):
+    if (
+        (state.working and not modes.bracketed_paste)
+        or _is_monitor(shape, modes, serving)
+        or _is_echo(glance, typed)
+    ):
         return probable
     if glance == typed.at:
         return Verdict(sure, _REACTION, full)
@@ -109,9 +137,11 @@ def _is_monitor(shape: Shape, modes: Modes, serving: Callable[[], bool]) -> bool
 
 def asks_for_password(line: str, typed: Typed) -> bool:
     """The word may also be part of what was typed, completed or recalled at a REPL."""
-    found = _PASSWORD.search(line)
-    edited = typed.begun and line.startswith(typed.begun) and not _PASSWORD.search(typed.begun)
-    return bool(found and not edited and found[0].rstrip() not in typed.line)
+    found = None if _NO_FIELD.search(line) else _PASSWORD.search(line)
+    unfinished = re.split("[\r\n\x03]", typed.text)[-1]
+    begun = typed.prompt.rstrip() if unfinished else ""
+    edited = begun and line.startswith(begun) and not _PASSWORD.search(begun)
+    return bool(found and not edited and found[0].rstrip() not in unfinished)
 
 
 def _shape(glance: Glance, modes: Modes, typed: Typed) -> tuple[Shape, str]:
@@ -159,10 +189,9 @@ def _left(glance: Glance) -> str:
 
 def _is_editing(left: str, typed: Typed) -> bool:
     """The caret is in the answer to a prompt that was seen before."""
-    if not typed.at or typed.text.endswith(("\r", "\n")):
+    if not typed.at or typed.entered:
         return False
-    before = _left(typed.at)
-    return (bool(before.strip()) and left.startswith(before[:2])) or left[-8:] == typed.text[-8:]
+    return (bool(typed.prompt.strip()) and left.startswith(typed.prompt)) or left[-8:] == typed.text[-8:]
 
 
 def _is_echo(glance: Glance, typed: Typed) -> bool:
@@ -175,6 +204,4 @@ def _is_echo(glance: Glance, typed: Typed) -> bool:
 
 def _is_familiar(glance: Glance, typed: Typed) -> bool:
     """The same prompt as last time, on a new last line."""
-    if not typed.at or not typed.text.endswith(("\r", "\n")) or any(glance.rows[glance.row + 1 :]):
-        return False
-    return _left(glance) == _left(typed.at) != ""
+    return typed.entered and _left(glance) == typed.prompt != "" and not any(glance.rows[glance.row + 1 :])

@@ -20,7 +20,6 @@ DOUBT = 5.0
 """How long a probable prompt must stand before it ends a hold or a wait with a condition."""
 
 _REMEMBERED = 16
-_TYPED_CHARS = 256
 _FRAME_BYTES = 512
 _BLINK = 0.05
 """A program at its prompt wakes now and then, for a timer or a redraw. This long does not count."""
@@ -54,6 +53,8 @@ class Lookout:
         self._asked_after = 0
         """Where the output ended when the question was last seen."""
         self._glanced: tuple[object, Glance] | None = None
+        self._held_since: float | None = None
+        """When the first look since the latest output or miss gave a verdict."""
         self._full_since: float | None = None
         self._missed_since: float | None = None
         self._recheck_at = math.inf
@@ -69,15 +70,8 @@ class Lookout:
             self._schedule()
 
     def on_input(self, data: bytes) -> None:
-        text = data[-_TYPED_CHARS:].decode(errors="replace")
-        typed, at = self._typed, self._asked_on
-        line = re.split("[\r\n\x03]", typed.line + text)[-1][-_TYPED_CHARS:]
-        prompt = at.rows[at.row][: at.column].rstrip() if at and self.question else ""
-        begun = (typed.begun or prompt) if line else ""
-        if self.question:
-            self._typed = Typed(text, at, line, begun)
-        else:
-            self._typed = Typed((typed.text + text)[-_TYPED_CHARS:], typed.at, line, begun)
+        asked_on = self._asked_on if self.question else None
+        self._typed = self._typed.then(data.decode(errors="replace"), asked_on)
         self.question = self._full_since = self._missed_since = None
         self._asked.clear()
         self._pace.on_input(monotonic())
@@ -144,10 +138,13 @@ class Lookout:
         standing = self.question
         unchanged = self._output.end == self._asked_after
         if not verdict:
+            self._held_since = None
             self._miss(now, excusable=unchanged or self._full_since is not None)
             return
         self._missed_since = None
-        since = self._pace.active_at
+        if self._held_since is None or self._held_since < self._pace.active_at:
+            self._held_since = now
+        since = self._held_since
         probable = verdict.prompt.kind is Asking.PROBABLY
         if not verdict.full_screen:
             self._full_since = None
@@ -155,7 +152,7 @@ class Lookout:
             self._full_since = since
         elif probable or standing:
             since = self._full_since  # A full screen may never stop redrawing.
-        if standing and unchanged and probable and standing.prompt.kind is not Asking.SUSPENDED:
+        if standing and unchanged and _is_no_news(verdict.prompt.kind, standing.prompt.kind):
             return
         if now < since + verdict.settle:
             self.question = None
@@ -205,3 +202,7 @@ class Lookout:
         self._timer.cancel()
         if not self._closed:
             self._timer = self._loop.call_later(self._due() - monotonic(), self._on_timer)
+
+
+def _is_no_news(kind: Asking, before: Asking) -> bool:
+    return kind is before or (kind is Asking.PROBABLY and before is not Asking.SUSPENDED)

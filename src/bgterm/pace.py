@@ -3,6 +3,8 @@
 from msgspec import Struct
 
 _SOONEST = 0.0005
+_REPLY = 0.003
+"""Output this soon after input is looked at straight away: a timer would take a millisecond."""
 _PAUSE = 0.015
 """Output that has flowed for a while must pause this long before a look."""
 _SAVINGS = 0.03
@@ -32,7 +34,7 @@ class Pace:
         self.active_at = now
         """The time of the latest input or output."""
         self._flowing_since = self._looked_at = self._unsettled_at = now
-        self._cost = 0.0
+        self._input_at = self._cost = 0.0
         self._savings = _SAVINGS
 
     def on_output(self, now: float) -> None:
@@ -41,7 +43,7 @@ class Pace:
         self.active_at = self._unsettled_at = now
 
     def on_input(self, now: float) -> None:
-        self.active_at = self._flowing_since = now
+        self.active_at = self._input_at = self._flowing_since = now
         self.hurry(now)
 
     def hurry(self, now: float) -> None:
@@ -61,6 +63,8 @@ class Pace:
         gait = _ATTENDED if attended else _UNATTENDED
         if self._unsettled_at > self._looked_at:
             pause = min(max((self.active_at - self._flowing_since) / 4, _SOONEST), _PAUSE)
+            if self._input_at < self.active_at < self._input_at + _REPLY:
+                pause = 0
             latest = max(self._looked_at, self._flowing_since) + gait.flowing
             due = min(self._unsettled_at + pause, latest)
         else:

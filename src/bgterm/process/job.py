@@ -55,16 +55,22 @@ class StopReport(Struct, frozen=True):
 
 
 class Reading(Enum):
-    """What the kernel says about the foreground processes and their terminal."""
+    """What the kernel says about the foreground processes and their terminal, the surest sign first."""
 
     BLOCKED = auto()
     """A thread can go on only when the terminal gives it input."""
+    IDLING = auto()
+    """An event loop that only the terminal can wake: it has no timer, socket, child or busy thread."""
+    DOZING = auto()
+    """The same, but with a timer that is seconds away, as runtimes set for their garbage collectors."""
     POLLING = auto()
     """A thread waits for the terminal among other things: a REPL, or a server with shortcut keys."""
-    BUSY = auto()
-    """No thread waits for the terminal, or one has input that it has yet to take."""
+    PEEKING = auto()
+    """A thread waits for the terminal alone, but goes on in a moment if nothing comes."""
     UNKNOWN = auto()
     """The kernel will not tell: no permission, a relay such as ssh, or another system."""
+    BUSY = auto()
+    """No thread waits for the terminal, or one has input that it has yet to take."""
     SUSPENDED = auto()
 
 

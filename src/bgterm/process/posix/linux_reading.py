@@ -1,10 +1,12 @@
 """Ask Linux whether a thread waits for the terminal, from the system call in which it sleeps."""
 
+import math
 import os
 import re
 import select
 import struct
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from enum import Enum, auto
@@ -29,6 +31,9 @@ class Call(Enum):
     RING = auto()
     WAIT = auto()
     RESTART = auto()
+    SLEEP = auto()
+    NONE = auto()
+    """The thread is running."""
 
 
 # The call, then its numbers on x86_64 and on the architectures that share the generic table.
@@ -43,6 +48,7 @@ _NUMBERS = (
     (Call.RING, (426,), (426,)),  # io_uring_enter
     (Call.WAIT, (61, 247), (260, 95)),
     (Call.RESTART, (219,), (128,)),
+    (Call.SLEEP, (230,), (115,)),  # clock_nanosleep
 )
 _CALLS = {
     "x86_64": {number: call for call, numbers, _ in _NUMBERS for number in numbers},
@@ -55,10 +61,14 @@ _RELAYS = frozenset(
 )
 _LONG_SECONDS = 10
 """A program that gives up on its question sooner than this can go on without an answer."""
+_BRIEF_SECONDS = 2
+"""Nobody is expected to answer sooner than this."""
 _MOST_DESCRIPTORS = 4096
+_MOST_WAKE_UPS = 4
+_EVENT_COUNTER = "anon_inode:[eventfd]"
 _OWN_TERMINAL = "/dev/tty"
+_ORDER = tuple(Reading)
 _EPOLL_ROW = re.compile(rb"tfd: *(\d+) events: *(\w+) .* ino:(\w+)")
-_ORDER = (Reading.BLOCKED, Reading.POLLING, Reading.UNKNOWN, Reading.BUSY)
 
 
 def threads(pid: int) -> list[str]:
@@ -112,12 +122,17 @@ class Readers:
         if not modes.canonical and relay:
             return Reading.UNKNOWN
         found: set[Reading] = set()
+        sleeps: list[tuple[Call, list[int]]] = []
         serves = asks = False
-        for thread in threads(entry.pid):
+        for thread in (tasks := threads(entry.pid)):
             try:
-                if not (sleep := _sleep(entry.pid, thread)) or sleep[0] is Call.WAIT:
+                if not (sleep := _sleep(entry.pid, thread)):
                     continue
+                sleeps.append(sleep)
                 call, arguments = sleep
+                if call in (Call.WAIT, Call.SLEEP, Call.NONE):
+                    serves |= thread == str(entry.pid) and len(tasks) > 1 and _goes_on(entry.pid, *sleep)
+                    continue
                 verdict = self._of_call(entry.pid, call, arguments)
             except (FileNotFoundError, ProcessLookupError):
                 # A kernel without the file, such as gVisor's, or else a thread that has just ended.
@@ -139,8 +154,33 @@ class Readers:
         if modes.transparent and any(path.endswith("/ptmx") for path in open_files(entry.pid)):
             return Reading.UNKNOWN
         if verdict is Reading.BLOCKED and (serves or modes.timed):
-            return Reading.POLLING
+            return Reading.POLLING if serves else Reading.PEEKING
+        if verdict is Reading.POLLING:
+            with suppress(OSError, OverflowError):
+                return self._of_event_loops(entry.pid, sleeps)
         return verdict
+
+    def _of_event_loops(self, pid: int, sleeps: list[tuple[Call, list[int]]]) -> Reading:
+        """Whether anything but the terminal can wake a process whose threads all sleep in epoll."""
+        if any(call not in (Call.EPOLL, Call.EPOLL2) for call, _ in sleeps):
+            return Reading.POLLING
+        soonest = min(_timeout(pid, *sleep) for sleep in sleeps)
+        if soonest < _BRIEF_SECONDS:
+            return Reading.POLLING
+        watched = []
+        for _, arguments in sleeps:
+            rows = _EPOLL_ROW.findall(read(f"/proc/{pid}/fdinfo/{arguments[0]}"))
+            if len(rows) > _MOST_WAKE_UPS:
+                return Reading.POLLING
+            watched += [_target(pid, int(descriptor)) for descriptor, _, _ in rows]
+        # A loop wakes itself through a counter, and hears of signals through a pipe of its own.
+        pipes = set(watched) - self._paths - {_EVENT_COUNTER}
+        if _EVENT_COUNTER not in watched or not all(pipe.startswith("pipe:") for pipe in pipes):
+            return Reading.POLLING
+        own = open_files(pid)
+        if any(own.count(pipe) < 2 for pipe in pipes) or read(f"/proc/{pid}/task/{pid}/children"):
+            return Reading.POLLING
+        return Reading.IDLING if soonest == math.inf else Reading.DOZING
 
     def _of_call(self, pid: int, call: Call, arguments: list[int]) -> Reading:
         if call is Call.READ:
@@ -158,7 +198,12 @@ class Readers:
         ours = sum(_target(pid, descriptor) in self._paths for descriptor in inputs)
         if not ours:
             return Reading.BUSY
-        return Reading.BLOCKED if ours == count and _is_patient(pid, call, arguments) else Reading.POLLING
+        if ours < count:
+            return Reading.POLLING
+        timeout = _timeout(pid, call, arguments)
+        if timeout < _BRIEF_SECONDS:
+            return Reading.PEEKING
+        return Reading.BLOCKED if timeout >= _LONG_SECONDS else Reading.POLLING
 
     def _epolled(self, pid: int, arguments: list[int]) -> tuple[set[int], int]:
         rows = _EPOLL_ROW.findall(read(f"/proc/{pid}/fdinfo/{arguments[0]}"))
@@ -173,6 +218,8 @@ class Readers:
 def _sleep(pid: int, thread: str) -> tuple[Call, list[int]] | None:
     """The call in which a thread sleeps, if it is one of ours."""
     number, *arguments = _read_at(f"/proc/{pid}/task/{thread}/syscall", 0, 256).split() or [b""]
+    if number == b"running":
+        return Call.NONE, []
     if not _CALLS or not number.isdigit():
         return None
     call = _CALLS.get(int(number))
@@ -209,8 +256,21 @@ def _polled(pid: int, arguments: list[int]) -> tuple[set[int], int]:
     return inputs, len({descriptor for descriptor, _, _ in rows})
 
 
-def _is_patient(pid: int, call: Call, arguments: list[int]) -> bool:
+def _timeout(pid: int, call: Call, arguments: list[int]) -> float:
+    """Of a select, poll or epoll, in whole seconds where it is kept in memory."""
     timeout = arguments[{Call.SELECT: 4, Call.POLL: 2, Call.PPOLL: 2}.get(call, 3)]
     if call in (Call.POLL, Call.EPOLL):
-        return timeout & 0xFFFFFFFF >= _LONG_SECONDS * 1000  # As unsigned, -1 is the longest of all.
-    return not timeout or int.from_bytes(_memory(pid, timeout, 8), "little") >= _LONG_SECONDS
+        return math.inf if timeout & 0x80000000 else (timeout & 0x7FFFFFFF) / 1000
+    return _seconds_at(pid, timeout) if timeout else math.inf
+
+
+def _goes_on(pid: int, call: Call, arguments: list[int]) -> bool:
+    """Whether a main thread has work of its own, whatever another thread reads."""
+    if call is not Call.SLEEP:
+        return True
+    clock, absolute, request = arguments[:3]
+    return _seconds_at(pid, request) - (time.clock_gettime(clock) if absolute else 0) < _LONG_SECONDS
+
+
+def _seconds_at(pid: int, address: int) -> int:
+    return int.from_bytes(_memory(pid, address, 8), "little")
