@@ -26,6 +26,10 @@ open('got', 'wb').write(p[:-1]); os.write(1, b'\\nwas ' + p[:-1] + b'.\\n')
 PROGRAMS = {
     "read": ASK,
     "getpass": python("import getpass; p = getpass.getpass(); open('got', 'w').write(p); print(f'was {p}.')"),
+    "library": python(
+        "from prompt_toolkit import prompt; p = prompt('Password: ', is_password=True)\n"
+        "open('got', 'w').write(p); print(f'was {p}.')"
+    ),
     "stars": python(RAW.format(pause=None, echo="b'*'")),
     "shows it": python(RAW.format(pause=None, echo="b''.join([p] * p.endswith(b'\\n'))")),
     "redraws": python(RAW.format(pause=0.001, echo="b''")),
@@ -67,9 +71,19 @@ async def test_a_corrected_password_is_masked_as_it_was_entered(agent, person):
     await assert_kept_secret(agent, person)
 
 
+async def test_leaving_the_view_drops_half_a_password(agent, person):
+    await agent.session.start(ASK, title="login", pattern="Password:")
+    await person.opens()
+    await person.type("abandoned")
+    await person.press("escape", "enter")
+    await person.type(f"{SECRET}\r")
+    await assert_kept_secret(agent, person)
+
+
+@pytest.mark.parametrize("program", ["read", "getpass", "library"])
 @pytest.mark.parametrize("early", [5, len(SECRET) + 1])
-async def test_a_password_typed_before_its_prompt_is_not_echoed(agent, person, early, kernel_tells):
-    await agent.session.start(f"{GATE}; {ASK}", title="login", wait_ms=0)
+async def test_a_password_typed_before_its_prompt_is_not_echoed(agent, person, program, early, kernel_tells):
+    await agent.session.start(f"{GATE}; {PROGRAMS[program]}", title="login", wait_ms=0)
     await person.opens()
     await person.type(f"{SECRET}\r"[:early])
     open_gate()

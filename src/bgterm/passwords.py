@@ -6,23 +6,22 @@ from collections.abc import Callable
 from time import monotonic
 
 from bgterm.lookout import Lookout
-from bgterm.process.job import Job, Reading
+from bgterm.output.capture import Output
+from bgterm.process.job import InputState, Job, Reading
 from bgterm.results import Asking
-
-NAME = "PASSWORD"
+from bgterm.scrubber import SEQUENCE
 
 _LINE = re.compile(rb"[^\r\n\x04]*([\r\n\x04])?")
 _UP_TO_SIGNAL = re.compile(rb"(?s).*(?=[\x03\x1a\x1c])")
-_SEQUENCE = rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|O.)"
 _PASTE = b"\x1b[200~"
 _MOST_HELD = 4096
 _PATIENCE = {Reading.BUSY: 5.0, Reading.UNKNOWN: 0.3}
 """How long a finished line waits for the program to ask. Some never do, and only peek at their input."""
+_DRAWING = 0.5
+"""How long a program that has taken over the terminal gets to draw its prompt."""
 _RETRY = 0.02
 _REDRAW = 1.0
 """A prompt that is off the screen for less than this is being redrawn."""
-_SHORTEST = 4
-_REST_SECONDS = 0.05
 
 
 class Gate:
@@ -35,16 +34,22 @@ class Gate:
     def __init__(
         self,
         job: Job,
+        output: Output,
         lookout: Lookout,
         write: Callable[[bytes], None],
         learn: Callable[[str], None],
     ) -> None:
         self._job = job
+        self._output = output
         self._lookout = lookout
         self._write = write
         self._learn = learn
         self._held = b""
         self._secret = False
+        self._ahead = False
+        """What is held was typed while the program was not reading."""
+        self._mid_line = False
+        self._raw_since: float | None = None
         self._typed_at = 0.0
         self._asked_at = -_REDRAW
         self._retry: asyncio.TimerHandle | None = None
@@ -69,6 +74,11 @@ class Gate:
     def on_input(self) -> None:
         self._asked_at = -_REDRAW
 
+    def abandon(self) -> None:
+        """The person has left. Half a password must not lead whatever they type next."""
+        if self._secret:
+            self._held, self._secret = b"", False
+
     def close(self) -> None:
         self._held = b""
 
@@ -78,7 +88,9 @@ class Gate:
         self._busy = True
         try:
             while self._held and (data := self._next()):
+                self._mid_line, self._raw_since = not data.endswith((b"\r", b"\n")), None
                 self._write(data)
+            self._ahead = bool(self._held) and not self._secret
         finally:
             self._busy = False
 
@@ -89,12 +101,12 @@ class Gate:
         lately = not state.canonical and monotonic() < self._asked_at + _REDRAW
         asks = lately or self._lookout.sees_password_prompt(state)
         if not (asks or self._secret or state.canonical):
-            return self._release(len(self._held))
+            return self._later() if self._prompt_is_coming(state) else self._release(len(self._held))
         if dropped := _UP_TO_SIGNAL.match(self._held):
             self._held, self._secret = self._held[dropped.end() :], False
             return self._release(1)
         if self._held.startswith((b"\x1b", b"\t")) and not (state.canonical or self._held.startswith(_PASTE)):
-            key = re.match(_SEQUENCE, self._held)  # a menu whose question has the word in it
+            key = re.match(SEQUENCE, self._held)  # a menu whose question has the word in it
             return self._release(key.end() if key else 1)
         line = _LINE.match(self._held)
         assert line
@@ -105,14 +117,26 @@ class Gate:
         if not line[1]:
             return b"" if patience or self._secret else self._release(line.end())
         if monotonic() < self._typed_at + patience:
-            if self._retry:
-                self._retry.cancel()
-            self._retry = asyncio.get_running_loop().call_later(_RETRY, self._pass_on)
-            return b""
+            return self._later()
         if asks or self._secret:
             self._learn(_edited(line[0]))
             self._secret = False
         return self._release(line.end())
+
+    def _prompt_is_coming(self, state: InputState) -> bool:
+        """A prompt library leaves line mode first, and draws its question after that."""
+        if self._lookout.question or self._output.modes.alternate_screen or _UP_TO_SIGNAL.match(self._held):
+            return False
+        if not self._ahead and (self._mid_line or state.reading is not Reading.BUSY):
+            return False
+        self._raw_since = self._raw_since or monotonic()
+        return monotonic() < self._raw_since + _DRAWING
+
+    def _later(self) -> bytes:
+        if self._retry:
+            self._retry.cancel()
+        self._retry = asyncio.get_running_loop().call_later(_RETRY, self._pass_on)
+        return b""
 
     def _release(self, count: int) -> bytes:
         data, self._held = self._held[:count], self._held[count:]
@@ -122,7 +146,7 @@ class Gate:
 def _edited(typed: bytes) -> str:
     """The text that is left after Backspace, Ctrl+U and Ctrl+W."""
     text = ""
-    for piece in re.split("([\x7f\b\x15\x17])", re.sub(_SEQUENCE, b"", typed).decode(errors="replace")):
+    for piece in re.split("([\x7f\b\x15\x17])", re.sub(SEQUENCE, b"", typed).decode(errors="replace")):
         if piece in ("\x7f", "\b"):
             text = text[:-1]
         elif piece in ("\x15", "\x17"):
@@ -130,46 +154,3 @@ def _edited(typed: bytes) -> str:
         else:
             text += piece
     return text.rstrip("\r\n\x04")
-
-
-class Scrubber:
-    """Replaces passwords in a PTY's output on its way to the log."""
-
-    def __init__(self, keep: Callable[[memoryview], None]) -> None:
-        self._keep = keep
-        self._words: list[bytes] = []
-        self._rest = b""
-        self._timer: asyncio.TimerHandle | None = None
-
-    def add(self, password: str) -> None:
-        if len(word := password.strip().encode()) >= _SHORTEST:
-            self._words = sorted({word, *self._words}, key=len, reverse=True)
-
-    def feed(self, chunk: memoryview) -> None:
-        data = self._rest + chunk
-        if found := [re.escape(word) for word in self._words if word in data]:
-            # A PIN such as 2004 is also part of an escape sequence.
-            pattern = b"(%s)|%s" % (_SEQUENCE, b"|".join(found))
-            data = re.sub(pattern, lambda match: match[1] or f"[masked ${NAME}]".encode(), data)
-        # What may be the start of a password waits a moment for the rest.
-        end = min((_start_of(word, data) for word in self._words), default=len(data))
-        self._rest = data[end:]
-        if self._timer:
-            self._timer.cancel()
-        if self._rest:
-            self._timer = asyncio.get_running_loop().call_later(_REST_SECONDS, self.flush)
-        if end:
-            self._keep(memoryview(data)[:end])
-
-    def flush(self) -> None:
-        rest, self._rest = self._rest, b""
-        if rest:
-            self._keep(memoryview(rest))
-
-
-def _start_of(word: bytes, data: bytes) -> int:
-    """Where `data` ends in the first part of `word`, else its length."""
-    at = data.find(word[:1], max(len(data) - len(word), 0))
-    while at >= 0 and not word.startswith(data[at:]):
-        at = data.find(word[:1], at + 1)
-    return len(data) if at < 0 else at

@@ -11,10 +11,11 @@ from bgterm.lookout import Lookout, Question
 from bgterm.output.capture import Output
 from bgterm.output.masking import Masker
 from bgterm.output.text import plain
-from bgterm.passwords import NAME, Gate, Scrubber
+from bgterm.passwords import Gate
 from bgterm.process.job import Job, Launch, Port, Process, Reading, Spawner, StartError, Status, StopReport
 from bgterm.pulse import Pulse
 from bgterm.results import Info, State
+from bgterm.scrubber import NAME, Scrubber
 
 _TITLE_CHARS = 80
 _REPLY_BACKLOG = 1 << 16
@@ -171,6 +172,8 @@ class Terminal:
         self._sizes.pop(viewer, None)
         if size:
             self._sizes[viewer] = size
+        elif self._gate:
+            self._gate.abandon()
         if (size := next(reversed(self._sizes.values()), None)) and size != self.output.size:
             self.resize(*size)
 
@@ -233,7 +236,7 @@ class Terminal:
             if self._early_replies:
                 self.job.write(self._early_replies)
             self._lookout = Lookout(self.job, self.output, lambda: self._attendants > 0, self._on_look)
-            self._gate = Gate(self.job, self._lookout, self._write, self._learn_password)
+            self._gate = Gate(self.job, self.output, self._lookout, self._write, self._learn_password)
         self.changed.fire()
 
     def _on_look(self) -> None:
@@ -266,6 +269,6 @@ class Terminal:
         deadline = monotonic() + _KEY_PATIENCE
         while self.running and monotonic() < deadline:
             state = self.job.input_state()
-            if state.canonical or state.reading in (Reading.BLOCKED, Reading.POLLING):
+            if state.canonical or state.reading not in (Reading.BUSY, Reading.UNKNOWN):
                 return
             await asyncio.sleep(0.001)

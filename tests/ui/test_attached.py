@@ -59,9 +59,11 @@ async def test_colours_and_the_caret_are_shown(agent, person):
 
 
 async def test_the_pty_has_the_size_of_the_newest_open_view(agent, person):
-    await agent.session.start(
-        "trap 'stty size' WINCH; echo ready; while :; do sleep 0.02; done", pattern="ready"
+    reports = python(
+        "import os, signal; signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGWINCH]); print('ready')\n"
+        "while signal.sigwait([signal.SIGWINCH]): print(*os.get_terminal_size()[::-1])"
     )
+    await agent.session.start(reports, pattern="ready")
     await person.opens("26 100")
     person.resize(60, 20)
     await person.sees("16 60")

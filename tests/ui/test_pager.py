@@ -87,3 +87,11 @@ async def test_output_that_was_not_kept_is_stated(open_agent):
     await person.opens("100000")
     await person.press("g")
     assert re.search(r" 10\n … [\d.]+KB not kept: the log reached its cap\n", await person.screen())
+
+
+async def test_text_from_before_a_long_full_screen_run_and_a_progress_bar_is_shown(agent, person):
+    command = (
+        r"echo first; printf '\e[?1049h'; seq 999999; printf '\e[?1049l'; seq 99999 | tr '\n' '\r'; echo"
+    )
+    await agent.session.start(command, title="t", until="exit")
+    assert "\n first\n 99999\n" in await person.opens()

@@ -68,9 +68,7 @@ class Attached:
         return None
 
     async def _scroll(self, rows: int) -> None:
-        if not self._history:
-            self._history = Scroll(self.terminal.output)
-            await self._history.rows(self._size)
+        self._history = self._history or Scroll(self.terminal.output, self._size)
         await self._history.move(rows)
         if self._history.following:
             self._history = None

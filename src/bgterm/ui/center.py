@@ -38,7 +38,7 @@ class Center:
 
     def arrange(self, size: Size, tabs: Sequence[Tab]) -> None:
         self._size, self._dashboard.tabs = size, tabs
-        if isinstance(self._detail, Attached):
+        if self._detail:
             self._detail.fit(size)
 
     async def press(self, key: Key) -> Intent | None:
@@ -75,7 +75,7 @@ class Center:
             terminal = self._detail.terminal
             if self._session.roster.get(terminal.id):
                 if isinstance(self._detail, Attached) and not terminal.running:
-                    self._show(Pager(terminal, self._bindings))
+                    self._show(Pager(terminal, self._bindings, self._size))
                 return [terminal.info()]
             self._show(None)
         infos = self._session.list()
@@ -95,7 +95,7 @@ class Center:
     def _open(self, inspector: Inspector) -> None:
         terminal = inspector.terminal
         if not (terminal.pty and terminal.running):
-            self._show(Pager(terminal, self._bindings))
+            self._show(Pager(terminal, self._bindings, self._size))
             return
         view = Attached(terminal, inspector.screen, self._bindings, self._session.settings.max_write_bytes)
         self._show(view)

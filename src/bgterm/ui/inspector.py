@@ -23,7 +23,7 @@ class Inspector:
     def __init__(self, terminal: Terminal, screen: Screen) -> None:
         self.terminal = terminal
         self.screen = screen
-        self._tail = Scroll(terminal.output)
+        self._tail = Scroll(terminal.output, (1, 1))
         self._sample: tuple[float, float] | None = None
         self._load: list[Fact] = []
 

@@ -11,13 +11,14 @@ class Pace:
         self._paid_until = 0.0
         self._drawn_at = 0.0
         self._hurried_until = 0.0
+        self._hurried_frames = 0
 
     def hurry(self, now: float) -> None:
-        """A key came, so the next change is probably its answer."""
-        self._hurried_until = now + _ANSWER_SECONDS
+        """A key came, so one of the next changes is probably its answer. The other may be the clock."""
+        self._hurried_until, self._hurried_frames = now + _ANSWER_SECONDS, _RESERVE
 
     def delay(self, now: float) -> float:
-        if now < self._hurried_until:
+        if now < self._hurried_until and self._hurried_frames > 0:
             return max(self._paid_until - _RESERVE * _GAP - now, 0)
         return max(self._paid_until - now, self._drawn_at + _GAP - now, 0)
 
@@ -25,4 +26,4 @@ class Pace:
         self._drawn_at = now
         if changed:
             self._paid_until = max(self._paid_until, now) + _GAP
-            self._hurried_until = 0.0
+            self._hurried_frames -= 1

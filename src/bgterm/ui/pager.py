@@ -19,16 +19,19 @@ _STREAMS: tuple[Stream, Stream] = ("stdout", "stderr")
 
 
 class Pager:
-    def __init__(self, terminal: Terminal, bindings: Bindings) -> None:
+    def __init__(self, terminal: Terminal, bindings: Bindings, size: Size) -> None:
         self.terminal = terminal
         self._bindings = bindings
         output = terminal.output
         only_errors = output.total("stderr") and not output.total("stdout")
         self._stream: Stream | None = None if terminal.pty else _STREAMS[bool(only_errors)]
-        self._scroll = Scroll(output, self._stream)
+        self.fit(size)
+        self._scroll = Scroll(output, self._area, self._stream)
         self._typing: str | None = None
         self._complaint = ""
-        self._page = 1
+
+    def fit(self, size: Size) -> None:
+        self._area = max(size[0] - 2, 2), chrome.body_rows(size[1])
 
     async def press(self, key: Key) -> Intent | None:
         keys, scroll = self._bindings, self._scroll
@@ -42,9 +45,9 @@ class Pager:
         elif key.among(*keys.scroll_down, "j"):
             await scroll.move(_STEP)
         elif key.among(*keys.page_up):
-            await scroll.move(-self._page)
+            await scroll.move(-self._area[1])
         elif key.among(*keys.page_down):
-            await scroll.move(self._page)
+            await scroll.move(self._area[1])
         elif key.among("g", "home"):
             await scroll.to_top()
         elif key.among("G", "end"):
@@ -57,7 +60,7 @@ class Pager:
                 self._complaint = f"No more matches {'below' if forward else 'above'}"
         elif key.among("t") and self._stream:
             self._stream = _STREAMS[self._stream == "stdout"]
-            self._scroll = Scroll(self.terminal.output, self._stream)
+            self._scroll = Scroll(self.terminal.output, self._area, self._stream)
             self._scroll.sought = scroll.sought
         elif key.among("x"):
             return Intent.STOP
@@ -83,12 +86,12 @@ class Pager:
 
     async def draw(self, info: Info, stopping: bool, size: Size) -> list[Row]:
         columns, rows = size
-        self._page = chrome.body_rows(rows)
-        body = await self._scroll.rows((max(columns - 2, 2), self._page))
-        body = [Row([SPACE, *row.left]) for row in body]
+        body = [Row([SPACE, *row.left]) for row in await self._scroll.rows(self._area)]
         if not body:
             nothing = f"Nothing on {self._stream}" if self._stream else "No output"
-            body = chrome.centred([Span(info.error or nothing, "dim", elastic=True)], (columns, self._page))
+            body = chrome.centred(
+                [Span(info.error or nothing, "dim", elastic=True)], (columns, self._area[1])
+            )
         top = chrome.heading(info, stopping, columns, [])
         return chrome.framed(top, body, self._bottom(columns), rows, self._streams())
 

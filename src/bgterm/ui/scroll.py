@@ -7,7 +7,7 @@ from rich.cells import chop_cells
 
 from bgterm.output.capture import Output
 from bgterm.output.passage import Passage, Source
-from bgterm.output.reader import LONGEST_LINE, Chunk
+from bgterm.output.reader import CHUNK, LONGEST_LINE, Chunk
 from bgterm.output.text import strip
 from bgterm.output.views import Binary, Budget, Gap, Line, Part, Stream
 from bgterm.tools import wording
@@ -33,12 +33,12 @@ class _Block(Struct, frozen=True):
 
 
 class Scroll:
-    def __init__(self, output: Output, stream: Stream | None = None) -> None:
+    def __init__(self, output: Output, size: Size, stream: Stream | None = None) -> None:
         self.following = True
         self.sought: re.Pattern[str] | None = None
         self._output = output
         self._stream = stream
-        self._size = (1, 1)
+        self._size = size
         self._blocks: list[_Block] = []
         self._lines: list[Span] = []
         self._top = 0
@@ -177,10 +177,12 @@ class Scroll:
 
     async def _load_earlier(self) -> bool:
         source = self._source()
-        for _ in range(_EMPTY_BLOCKS):
+        for empty in range(_EMPTY_BLOCKS):
             if not source.between(0, end := self._blocks[0].start):
                 break
-            passage = await source.last(0, end, _EVERYTHING, _LINE_BYTES, _BLOCK)
+            switch, _, full_screen = source.log.stretch(end - 1)
+            size = min(_BLOCK << empty, CHUNK)
+            passage = await source.last(0, switch if full_screen else end, _EVERYTHING, _LINE_BYTES, size)
             lines = _lines(passage)
             self._blocks.insert(0, _Block(passage.start, end, len(lines), False))
             self._lines[:0] = lines
