@@ -164,9 +164,9 @@ async def test_a_result_that_a_failed_request_carried_is_delivered_again(session
 
 
 async def test_run_stream_tells_the_model_to_wait_and_warns_if_it_does_not():
-    model = Model(start(hold=True))
-    with pytest.warns(UndeliveredWarning, match="Stopped while held:\nterm-1"):
-        assert await by_stream(model.agent()) == "done"
+    model = Model(start(hold=True), then_open_gate)
+    with pytest.warns(UndeliveredWarning, match=RESULT):
+        assert await by_stream(model.agent()) == "waiting"
     assert "cannot hold" in model.seen[1]
 
 
@@ -178,13 +178,12 @@ async def test_run_stream_leaves_a_result_for_the_session_s_next_run(session):
     assert model.counts == [0, 0, 1, 0]
 
 
-async def test_a_pause_for_approval_is_not_held(session):
-    agent = Model(start(hold=True), ToolCallPart("risky", {})).agent(
-        session, output_type=[str, DeferredToolRequests]
-    )
+async def test_a_pause_for_approval_is_not_held_and_warns_of_what_it_stops():
+    model = Model(start(hold=True), ToolCallPart("risky", {}))
+    agent = model.agent(output_type=[str, DeferredToolRequests])
     agent.tool_plain(lambda: "fine", name="risky", requires_approval=True)
-    assert isinstance((await agent.run("go")).output, DeferredToolRequests)
-    assert session.list()[0].hold
+    with pytest.warns(UndeliveredWarning, match="Stopped while held:\nterm-1"):
+        assert isinstance((await agent.run("go")).output, DeferredToolRequests)
 
 
 async def test_a_run_s_own_terminals_stop_with_it():

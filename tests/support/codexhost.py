@@ -57,14 +57,14 @@ class Request(pihost.Request):
 
     @property
     def tools(self):
-        groups = (tool.get("tools", [tool]) for tool in self.body.get("tools", []))
-        return {tool["name"]: tool for group in groups for tool in group if "name" in tool}
-
-    def namespace(self, name):
-        groups = (group for group in self.body.get("tools", []) if "tools" in group)
-        return next(
-            (group["name"] for group in groups for tool in group["tools"] if tool["name"] == name), None
-        )
+        """Declared tools by name, each with its `namespace`. Newer models get theirs among the input."""
+        groups = [group for holder in (self.body, *self.body["input"]) for group in holder.get("tools", [])]
+        return {
+            tool["name"]: tool | {"namespace": group["name"] if "tools" in group else None}
+            for group in groups
+            for tool in group.get("tools", [group])
+            if "name" in tool
+        }
 
     def texts(self, role=None):
         """The text of each item, oldest first. Roles: developer, user, assistant, tool."""
@@ -92,7 +92,8 @@ class ResponsesModel(pihost.ScriptedModel):
         items = [{"type": "message", "role": "assistant", "content": content}] * bool(reply.text)
         for number, (name, arguments) in enumerate(reply.calls):
             item = {"type": "function_call", "call_id": f"call_{request.index}_{number}", "name": name}
-            items.append(item | {"arguments": json.dumps(arguments), "namespace": request.namespace(name)})
+            namespace = request.tools.get(name, {}).get("namespace")
+            items.append(item | {"arguments": json.dumps(arguments), "namespace": namespace})
         response = {"id": f"reply_{request.index}"}
         events = [{"type": "response.created", "response": response}]
         events += [{"type": "response.output_item.done", "item": item} for item in items]

@@ -25,6 +25,7 @@ class Event(Struct, frozen=True):
     hook_event_name: str
     cwd: str | None = None
     prompt: str = ""
+    transcript_path: str | None = None
     agent_id: str | None = None
 
 
@@ -34,14 +35,13 @@ class Conversation:
         self.reach = Reach.RIDE
         """PUSH only while the host is known to run the Stop hook."""
         self.cwd: str | None = None
-        self._idle = False
-        self._set_aside: list[object] = []
+        self.idle = False
 
     def working(self) -> None:
-        self._idle, self._set_aside = False, []
+        self.idle = False
 
     def resting(self) -> None:
-        self._idle = True
+        self.idle = True
         self.session.changed.fire()
 
     async def answer(self, event: Event, caller: Caller) -> Verdict:
@@ -51,13 +51,15 @@ class Conversation:
             case "Stop" | "SubagentStop":
                 return await self._stop(caller)
             case "Interrupt":
-                self._interrupted()
+                # The model is not woken afterwards: Codex pauses its queue until the user's next message.
+                self.session.notices.release_holds()
             case "SessionStart":
                 return _context(name, wording.reminder(self.session.list()))
             case "UserPromptSubmit" | "PostToolUse" | "PostToolUseFailure":
                 self.working()
                 news = await self.news(caller)
                 if not news and event.prompt.strip() == wording.DOORBELL:
+                    self.resting()  # No turn follows, and so no Stop.
                     return {"decision": "block", "reason": "bgterm has already delivered this news."}
                 return _context(name, news)
         return {}
@@ -71,12 +73,7 @@ class Conversation:
     @property
     def due(self) -> bool:
         """The model is idle, and has a notice to be woken for."""
-        notices = self.session.notices
-        return (
-            self._idle
-            and notices.ready
-            and any(letter not in self._set_aside for letter in notices.outbox.ready())
-        )
+        return self.idle and self.session.notices.ready
 
     async def until_due(self) -> bool:
         """False as soon as there is nothing that could become due."""
@@ -97,16 +94,10 @@ class Conversation:
                 if news := await self.news(caller):
                     return {"decision": "block", "reason": news}
         except asyncio.CancelledError:
-            self._interrupted()
+            self.session.notices.release_holds()
             raise
         self.resting()
         return {}
-
-    def _interrupted(self) -> None:
-        """The user wants quiet: what is already pending waits for their next message, or for later news."""
-        self.session.notices.release_holds()
-        self._set_aside = list(self.session.notices.outbox.ready())
-        self.resting()
 
 
 def _context(event: str, text: str | None) -> Verdict:

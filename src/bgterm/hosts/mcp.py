@@ -39,7 +39,18 @@ class _Lease(types.RequestParams):
 class McpHost:
     """One server may serve several threads of its client, and each has its own terminals."""
 
-    def __init__(self, settings: Settings, host: str | None, codex: Codex | None) -> None:
+    def __init__(self, host: str | None) -> None:
+        codex = Codex() if host == "codex" else None
+        if codex:
+            os.environ.update(codex.own_settings() | dict(os.environ))
+        self._bad_settings: BadCall | None = None
+        try:
+            settings = Settings.load()
+        except BadCall as error:
+            if not codex:
+                raise
+            # Codex does not start without this server, and would not show why it had failed.
+            settings, self._bad_settings = Settings(), error
         self._settings = settings
         self._host = host or "mcp"
         self._codex = codex
@@ -91,14 +102,17 @@ class McpHost:
         try:
             if self._codex and request.name == HOOK_TOOL:
                 text = await self._codex.hook(thread, conversation, arguments, caller)
+            elif self._bad_settings:
+                raise BadCall(f"{self._bad_settings}. The user has to correct that and restart Codex.")
             else:
                 tool = self._tools.find(request.name)
                 if self._codex and tool.parameters in (Start, BgStart):
                     self._codex.note_call(meta)
                     caller.env = self._codex.environment(conversation.cwd)
-                conversation.working()
                 await self._publish(thread)
                 text = (await call(conversation.session, tool, arguments, caller, conversation.reach)).text
+                if self._codex:
+                    self._codex.note_answer(thread, text, caller)
         except BadCall as error:
             return _text(str(error), is_error=True)
         finally:
@@ -178,7 +192,4 @@ async def serve(host: McpHost) -> None:
 
 
 def main(host: str | None = None) -> None:
-    codex = Codex() if host == "codex" else None
-    if codex:
-        os.environ.update(codex.own_settings() | dict(os.environ))
-    asyncio.run(serve(McpHost(Settings.load(), host, codex)))
+    asyncio.run(serve(McpHost(host)))

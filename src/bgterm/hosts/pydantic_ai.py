@@ -152,10 +152,13 @@ class _Run(AbstractCapability[Any]):
 
     async def _warn_of_losses(self) -> None:
         """`run_stream`, or a pause for approval, ends a run whatever is held or pending."""
-        answer = await deliver(self._session, Caller(), self._reach)
-        held = [info for info in self._session.list() if info.hold and info.state is State.RUNNING]
-        losses = [answer.text] if answer else []
-        losses += [f"Stopped while held:\n{wording.listing(held)}"] if held else []
+        notices, losses = self._session.notices, []
+        # A held job is let finish after `run_stream`, but keeps no approval waiting.
+        while notices.ready or (self._reach is Reach.RIDE and await notices.hold()):
+            if answer := await deliver(self._session, Caller(), self._reach):
+                losses.append(answer.text)
+        if held := [info for info in self._session.list() if info.hold and info.state is State.RUNNING]:
+            losses.append(f"Stopped while held:\n{wording.listing(held)}")
         if losses:
             advice = "The run ended before the model had this. With Terminals(session), the next run gets it."
             warnings.warn("\n".join([advice, *losses]), UndeliveredWarning, stacklevel=1)

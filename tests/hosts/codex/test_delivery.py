@@ -1,6 +1,8 @@
 """Notices in the real Codex. Each test asserts on what the model was sent."""
 
+import json
 import re
+import subprocess
 import threading
 
 import pytest
@@ -37,7 +39,7 @@ def test_a_held_job_keeps_codex_exec_open(codex):
     host = codex(start(hold=True), say("waiting"), say("seen"))
     process = host.start_exec()
     eventually(lambda: '"text":"waiting"' in host.stderr)
-    with pytest.raises(Exception, match="timed out"):
+    with pytest.raises(subprocess.TimeoutExpired):
         process.wait(0.5)
     open_gate(host.cwd)
     assert process.wait(60) == 0
@@ -65,24 +67,18 @@ def test_an_ending_that_an_answer_showed_is_not_sent_again(codex):
     assert "clamped" not in last.answers()[0]
 
 
-def test_an_idle_thread_is_woken(codex):
+def test_an_idle_thread_is_woken_and_a_doorbell_with_no_news_costs_no_request(codex):
     host = codex(start(), say("idle"), say("seen"), say("again"))
     server = host.app_server()
     thread = server.thread()
-    first = server.turn(thread)
+    earlier = [server.turn(thread)["id"], server.turn(thread, DOORBELL)["id"]]
+    assert len(host.model.requests) == 2
     open_gate(host.cwd)
     woken = host.model.wait_requests(3)
     assert woken.count(RESULT) == 1 and woken.texts("user")[-1] == DOORBELL
-    server.wait_event("turn/completed", lambda params: params["turn"]["id"] != first["id"])
+    server.wait_event("turn/completed", lambda params: params["turn"]["id"] not in earlier)
     server.turn(thread)
     assert host.model.requests[-1].count(RESULT) == 1 and len(host.model.requests) == 4
-
-
-def test_a_doorbell_whose_news_was_delivered_costs_no_request(codex):
-    host = codex()
-    server = host.app_server()
-    server.turn(server.thread(), DOORBELL)
-    assert host.model.requests == []
 
 
 def test_an_interrupt_ends_the_hold_and_loses_nothing(codex):
@@ -110,6 +106,31 @@ def test_an_interrupted_wait_leaves_the_result_to_a_notice(codex):
     finish_job(host)
     server.turn(thread)
     assert host.model.requests[-1].count(RESULT) == 1
+
+
+@pytest.mark.parametrize("carrier", ["answer", "hook"])
+def test_a_result_that_an_interrupt_makes_codex_drop_is_delivered_again(codex, carrier):
+    hosts = []
+    steps = [start("echo earlier=$((6 * 7))", until="exit", wait_ms=30_000)]
+    if carrier == "answer":
+        steps += [start("touch slow; echo result=$((6 * 7))", until="exit", wait_ms=30_000)]
+    else:
+        steps += [start(), after_job(hosts, call("exec_command", cmd="touch slow", login=False))]
+    hosts.append(host := codex(*steps, trust=False))
+    # A slow hook of the user's keeps Codex between getting the result and recording it.
+    slow = {"type": "command", "command": "if [ -e slow ]; then touch waiting; sleep 30; fi"}
+    hooks = json.loads((host.home / "hooks.json").read_text())
+    hooks["hooks"]["PostToolUse"].append({"hooks": [slow]})
+    (host.home / "hooks.json").write_text(json.dumps(hooks))
+    host.trust()
+    server = host.app_server()
+    thread = server.thread()
+    turn = server.begin(thread)
+    eventually((host.cwd / "waiting").exists)
+    server.request("turn/interrupt", threadId=thread, turnId=turn)
+    server.finish(turn)
+    server.turn(thread)
+    assert host.model.requests[-1].count(RESULT) == host.model.requests[-1].count("earlier=42") == 1
 
 
 @pytest.mark.parametrize("trusted", [(), ("userPromptSubmit",)])

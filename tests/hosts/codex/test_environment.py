@@ -38,6 +38,11 @@ def test_bgterm_s_own_variables_reach_the_server(codex):
     assert "bg_start" in codex(say("done"), env={"BGTERM_TOOLS": "bg"}).exec().tools
 
 
+def test_a_bad_setting_is_named_and_does_not_keep_codex_from_starting(codex):
+    host = codex(call("start_terminal", command="true"), say("done"), env={"BGTERM_MAX_RUNNING": "many"})
+    assert "Bad setting in BGTERM_MAX_RUNNING" in host.exec().answers()[0]
+
+
 @pytest.fixture
 def names(tmp_path, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", str(tmp_path))
@@ -46,7 +51,7 @@ def names(tmp_path, monkeypatch):
     def names(policy="", granted=(), project="", argv=()):
         (tmp_path / "config.toml").write_text(f"[shell_environment_policy]\n{policy}")
         (tmp_path / "project" / ".codex" / "config.toml").write_text(f"[shell_environment_policy]\n{project}")
-        env = dict.fromkeys(["PATH", "VIRTUAL_ENV", "NPM_TOKEN", "DB_PASSWORD"], "1")
+        env = dict.fromkeys(["PATH", "VIRTUAL_ENV", "NPM_TOKEN", "DB_PASSWORD", "CODEX_API_KEY"], "1")
         given = dict.fromkeys(granted, "1")
         return set(job_environment(env, given, ["codex", *argv], str(tmp_path / "project")))
 

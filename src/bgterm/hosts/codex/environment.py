@@ -23,7 +23,8 @@ _CORE = (
     *("PATHEXT", "COMSPEC", "SYSTEMROOT", "SYSTEMDRIVE", "USERNAME", "USERPROFILE", "*APPDATA", "PROGRAM*"),
 )
 _CODEX_SECRETS = ("*KEY*", "*SECRET*", "*TOKEN*")
-_SECRETS = (*_CODEX_SECRETS, "*PASS*", "*CREDENTIAL*")
+_SECRETS = (*_CODEX_SECRETS, "*PASSW*", "*PASSPHRASE*", "*_PASS", "*CREDENTIAL*")
+_SIGN_IN = ("CODEX_*", "OPENAI_*")
 _SYSTEM = Path("/etc/codex")
 _POLICY = "shell_environment_policy"
 
@@ -56,7 +57,7 @@ def job_environment(
     env = {
         name: value
         for name, value in codex_env.items()
-        if policy.ignore_default_excludes or not _among(name, _SECRETS)
+        if not _among(name, _SECRETS) or (policy.ignore_default_excludes and not _among(name, _SIGN_IN))
     }
     env = policy.apply(env | dict(granted))
     # A project that is not plainly trusted may take variables away, and never add one.

@@ -16,6 +16,7 @@ from bgterm.caller import Caller
 from bgterm.errors import BadCall
 from bgterm.hosts.codex import config
 from bgterm.hosts.codex.environment import job_environment
+from bgterm.hosts.codex.ledger import Ledger
 from bgterm.hosts.hooks import Conversation, Event
 from bgterm.hosts.parent import host_process
 from bgterm.tools.answer import Reach
@@ -28,6 +29,7 @@ class Codex:
     def __init__(self) -> None:
         self._granted = dict(os.environ)
         self._prompted: set[str] = set()
+        self._ledgers: dict[str, Ledger] = {}
         self._one_shot = False
         self._bells: dict[str, asyncio.Task[None]] = {}
         try:
@@ -49,6 +51,10 @@ class Codex:
         """`codex exec` ends with its turn, and a message queued for it would wait for a resume."""
         self._one_shot |= meta.get("x-codex-turn-metadata", {}).get("turn_trigger") == "exec"
 
+    def note_answer(self, thread: str, text: str, caller: Caller) -> None:
+        if ledger := self._ledgers.get(thread):
+            ledger.add(text, caller)
+
     async def hook(
         self, thread: str, conversation: Conversation, arguments: Mapping[str, Any], caller: Caller
     ) -> str:
@@ -66,17 +72,31 @@ class Codex:
             conversation.reach = Reach.PUSH
         if bell := self._bells.pop(thread, None):
             bell.cancel()
-        try:
-            return json.dumps(await conversation.answer(event, caller), ensure_ascii=False)
-        finally:
-            # The doorbell carries no news. The prompt hook attaches that, so it has to be running.
-            if name in ("Stop", "Interrupt") and thread in self._prompted and not self._one_shot:
-                self._bells[thread] = asyncio.create_task(self._ring_when_due(thread, conversation))
+        self._keep_ledger(thread, event)
+        verdict = await conversation.answer(event, caller)
+        if news := verdict.get("hookSpecificOutput", {}).get("additionalContext"):
+            self.note_answer(thread, news, caller)
+        elif verdict and not conversation.idle:
+            self.note_answer(thread, verdict["reason"], caller)
+        # The doorbell carries no news. The prompt hook attaches that, so it has to be running.
+        # A subagent that has stopped has handed in its work, and is left alone.
+        if conversation.idle and thread in self._prompted and not self._one_shot and name != "SubagentStop":
+            self._bells[thread] = asyncio.create_task(self._ring_when_due(thread, conversation))
+        return json.dumps(verdict, ensure_ascii=False)
 
     def forget(self, thread: str) -> None:
         self._prompted.discard(thread)
+        self._ledgers.pop(thread, None)
         if bell := self._bells.pop(thread, None):
             bell.cancel()
+
+    def _keep_ledger(self, thread: str, event: Event) -> None:
+        if event.transcript_path:
+            self._ledgers.setdefault(thread, Ledger(event.transcript_path))
+        if ledger := self._ledgers.get(thread):
+            ledger.interrupted |= event.hook_event_name == "Interrupt"
+            if event.hook_event_name == "UserPromptSubmit":
+                ledger.settle()
 
     async def _ring_when_due(self, thread: str, conversation: Conversation) -> None:
         command = [self._program, "queue", "--thread", thread, "--message", DOORBELL]

@@ -1,25 +1,22 @@
 """Codex: the server goes into config.toml, and the hooks into hooks.json."""
 
-import copy
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import InlineTable
 
 from bgterm.hosts.codex.app_server import hook_states
 from bgterm.hosts.codex.config import HOOK_TOOL, SERVER, Table, handlers, home, is_ours
+from bgterm.hosts.install import toml_file
 from bgterm.hosts.install.changes import Change, as_json, read, read_json, refusal
 from bgterm.hosts.install.command import HOST_TIMEOUT, START_TIMEOUT, own_command
 from bgterm.hosts.install.finding import Finding, starts
 
 NEXT = """\
 Left for you to approve in Codex:
-  1. Start Codex anew, type /hooks and trust bgterm's hooks. Until then nothing holds or wakes a thread.
+  1. Start Codex anew and trust bgterm's hooks when it asks, or in /hooks. Until then nothing holds or wakes.
   2. Terminals run outside Codex's sandbox, so its approval rules apply to starting, writing and stopping."""
 
 _PASSED = ("CODEX_HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME")
@@ -76,14 +73,8 @@ def install() -> list[Change]:
         # In code mode, a result that the model's script does not print never reaches the model.
         "omit_tools_from": ["deferred", "code_mode"],
     }
-
-    def edit(config: Any) -> None:
-        server = _table(_table(config, "mcp_servers"), SERVER)
-        for key, value in wanted.items():
-            if server.get(key) != value:
-                server[key] = value
-
-    return _edit_config(edit) + _edit_hooks(_hooks(), _with_ours(_hooks()))
+    config = toml_file.edit(home() / "config.toml", [], {("mcp_servers", SERVER): wanted})
+    return config + _edit_hooks(_hooks(), _with_ours(_hooks()))
 
 
 def uninstall() -> list[Change]:
@@ -100,15 +91,12 @@ def uninstall() -> list[Change]:
     moved = {old_keys[id(hook)]: key for _, key, hook in handlers(after) if old_keys[id(hook)] != key}
     stale = [key for _, key, hook in handlers(before) if is_ours(hook) or key in moved]
     records = _config().hooks.state
-
-    def edit(config: Any) -> None:
-        _remove(config, "mcp_servers", SERVER)
-        for key in stale:
-            _remove(config, "hooks", "state", key)
-        for old in sorted(moved.keys() & records.keys()):
-            _table(_table(config, "hooks"), "state")[moved[old]] = records[old]
-
-    return _edit_config(edit) + _edit_hooks(before, after)
+    config = toml_file.edit(
+        home() / "config.toml",
+        [("mcp_servers", SERVER), *(("hooks", "state", key) for key in stale)],
+        {("hooks", "state", new): records[old] for old, new in moved.items() if old in records},
+    )
+    return config + _edit_hooks(before, after)
 
 
 def check() -> Iterator[Finding]:
@@ -137,7 +125,7 @@ def check() -> Iterator[Finding]:
 def _with_ours(hooks_file: Table) -> Table:
     """Ours stay where they are or go last, since a hook that moves loses its trust."""
     for event in _EVENTS:
-        fields = ("hook_event_name", "cwd", *["prompt"] * (event == "UserPromptSubmit"))
+        fields = ("hook_event_name", "cwd", *["prompt", "transcript_path"] * (event == "UserPromptSubmit"))
         wanted: Table = {"type": "mcp_tool", "server": SERVER, "tool": HOOK_TOOL}
         wanted["input"] = {field: f"${{{field}}}" for field in fields}
         if event.endswith("Stop"):
@@ -176,42 +164,3 @@ def _edit_hooks(before: Table, after: Table) -> list[Change]:
         return []
     gone = after == {"hooks": {}} and not path.is_symlink()
     return [Change(path, as_json(before) if path.exists() else None, None if gone else as_json(after))]
-
-
-def _edit_config(edit: Callable[[Any], None]) -> list[Change]:
-    """Edits the text, keeping its comments, and the plain data. They must come out the same."""
-    path = home() / "config.toml"
-    before = read(path)
-    data = tomllib.loads(before or "")
-    expected = copy.deepcopy(data)
-    edit(expected)
-    if expected == data:
-        return []
-    try:
-        document = tomlkit.parse(before or "")
-        edit(document)
-        after = document.as_string()
-        faithful = tomllib.loads(after) == expected
-    except (TOMLKitError, ValueError):
-        faithful = False
-    if not faithful:
-        raise refusal(path, "its layout cannot be edited safely; write each server as [mcp_servers.NAME]")
-    return [Change(path, before, after.rstrip("\n") + "\n" if after.strip() else "")]
-
-
-def _table(parent: Any, key: str) -> Any:
-    if key not in parent:
-        parent[key] = tomlkit.inline_table() if isinstance(parent, InlineTable) else {}
-    return parent[key]
-
-
-def _remove(table: Any, key: str, *inner: str) -> None:
-    """Removes the tables that this leaves empty, too."""
-    if key not in table:
-        return
-    if inner:
-        had = len(table[key])
-        _remove(table[key], *inner)
-        if key not in table or len(table[key]) or not had:
-            return
-    del table[key]

@@ -30,9 +30,7 @@ def own_command() -> list[str]:
 def why_broken(command: Sequence[str]) -> str | None:
     """Start a server with no input, which it should take as the end of its work."""
     try:
-        ran = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=START_TIMEOUT
-        )
+        ran = subprocess.run(command, input="", capture_output=True, errors="replace", timeout=START_TIMEOUT)
     except (OSError, ValueError, subprocess.TimeoutExpired) as error:
         return str(error)
     return (ran.stderr.strip().splitlines() or [f"exit {ran.returncode}"])[-1] if ran.returncode else None

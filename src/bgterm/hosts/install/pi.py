@@ -22,13 +22,13 @@ def folder() -> Path:
 
 
 def installed() -> bool:
-    return (folder() / _ENGINE).exists()
+    return _copied() or _as_package() is not None
 
 
 def install() -> list[Change]:
     if package := _as_package():
         raise refusal(_home() / "settings.json", f"Pi already loads bgterm; first run pi remove {package}")
-    if not installed() and (folder() / "index.ts").exists():
+    if not _copied() and (folder() / "index.ts").exists():
         raise refusal(folder(), "it holds an extension that this command did not put there")
     files = extension_files()
     if command := launcher():
@@ -37,18 +37,26 @@ def install() -> list[Change]:
 
 
 def uninstall() -> list[Change]:
-    return own_files(folder(), dict.fromkeys(extension_files())) if installed() else []
+    return own_files(folder(), dict.fromkeys(extension_files())) if _copied() else []
 
 
 def check() -> Iterator[Finding]:
+    if not _copied():
+        yield Finding(f"Pi manages it as the package {_as_package()}")
+        return
     try:
-        yield starts("pi", msgspec.json.decode(read(folder() / _ENGINE) or "", type=list[str]) or [""])
+        engine = msgspec.json.decode(read(folder() / _ENGINE) or "", type=list[str])
+        yield starts("pi", [*engine, "terminal", "1"])
     except msgspec.DecodeError:
         yield Finding(f"{folder() / _ENGINE} is damaged", "bgterm install pi")
     if any(change.path.name != _ENGINE for change in own_files(folder(), extension_files())):
         yield Finding("the extension is out of date", "bgterm install pi")
     if package := _as_package():
         yield Finding("Pi loads bgterm twice, and the tools clash", f"pi remove {package}")
+
+
+def _copied() -> bool:
+    return (folder() / _ENGINE).exists()
 
 
 def _home() -> Path:

@@ -1,0 +1,49 @@
+import json
+import shutil
+import sys
+
+import pytest
+
+
+def failures(output):
+    lines = output.splitlines()
+    return [f"{line} {lines[number + 1]}" for number, line in enumerate(lines) if line.startswith("FAIL")]
+
+
+def test_a_sound_set_up_passes(run):
+    run("install", "claude")
+    run("install", "pi")
+    output = run("doctor")
+    assert "a terminal runs" in output and output.count("its command starts") == 2
+    assert "bgterm install codex adds it" in output
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "words"),
+    [
+        ("BGTERM_MAX_RUNNING", "many", ["BGTERM_MAX_RUNNING", "correct or remove"]),
+        ("BGTERM_SHELL", "/no/such/shell", ["/no/such/shell does not run", "set shell"]),
+        ("BGTERM_SHELL", shutil.which("true"), ["does not run: exit 0", "set shell"]),
+        ("XDG_STATE_HOME", "/dev/null/state", ["cannot be reached", "XDG_STATE_HOME"]),
+    ],
+)
+def test_a_fault_of_the_machine_is_named_with_its_fix(run, monkeypatch, variable, value, words):
+    monkeypatch.setenv(variable, value)
+    (failure,) = failures(run("doctor", status=1))
+    assert all(word in failure for word in words)
+
+
+def test_each_fault_of_a_host_is_named_and_its_fix_works(run, tmp_path):
+    run("install", "claude")
+    run("install", "pi")
+    for path in (tmp_path / "claude").rglob("*.json"):
+        path.write_text(path.read_text().replace(sys.executable, "/moved/python"))
+    (tmp_path / "claude" / "settings.json").write_text(json.dumps({"disableAllHooks": True}))
+    (tmp_path / "pi" / "extensions" / "bgterm" / "index.ts").write_text("// an older one")
+    (tmp_path / "codex" / "config.toml").write_text("[broken")
+    broken, moved, off, old = failures(run("doctor", status=1))
+    assert "config.toml" in broken and "/moved/python" in moved and "remove disableAllHooks" in off
+    assert moved.endswith("fix: bgterm install claude") and old.endswith("fix: bgterm install pi")
+    run("install", "claude")
+    run("install", "pi")
+    assert failures(run("doctor", status=1)) == [broken, off]
