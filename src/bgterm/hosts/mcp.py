@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import count
@@ -192,4 +193,6 @@ async def serve(host: McpHost) -> None:
 
 
 def main(host: str | None = None) -> None:
+    # The SDK's reader thread would outlast a KeyboardInterrupt. The keepers clean up, as after any signal.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     asyncio.run(serve(McpHost(host)))

@@ -98,9 +98,7 @@ def _make(changes: Sequence[Change], dry_run: bool, if_none: str) -> None:
         apply(changes)
     for change in changes:
         click.secho(f"{'would ' * dry_run}{change.verb} {plain(str(change.path))}", bold=True)
-        # The extension's source and its tool list are long, and say nothing about the user's set-up.
-        if change.after is not None and change.path.suffix != ".ts" and change.path.name != "tools.json":
-            for line in change.lines():
-                click.secho(f"  {line}", fg="green" if line.startswith("+") else "red")
+        for line in change.shown:
+            click.secho(f"  {plain(line)}", fg="green" if line.startswith("+") else "red")
     if not changes:
         click.echo(f"{if_none} Nothing to change.")

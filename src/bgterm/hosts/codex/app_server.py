@@ -1,22 +1,17 @@
 """Asking Codex itself which of bgterm's hooks it would run."""
 
 import json
-import shutil
 import subprocess
 import threading
 
 from bgterm import __version__
-from bgterm.errors import BadCall
 from bgterm.hosts.codex.config import home, is_ours
 
 _PATIENCE = 30
 
 
-def hook_states() -> dict[str, bool]:
-    """For each event with a hook of bgterm's, whether that hook is trusted and switched on."""
-    program = shutil.which("codex")
-    if not program:
-        raise BadCall("codex is not on PATH, so it cannot be asked whether it trusts the hooks.")
+def hook_states(program: str) -> dict[str, bool] | None:
+    """For each event with a hook of bgterm's, whether that hook would run. None if Codex does not say."""
     requests = [
         {
             "id": 1,
@@ -40,7 +35,7 @@ def hook_states() -> dict[str, bool]:
         finally:
             timer.cancel()
     if not reply or "result" not in reply:
-        raise BadCall("codex app-server did not list its hooks. Run codex to see why, or update it.")
+        return None
     return {
         hook["eventName"]: hook["enabled"] and hook["trustStatus"] in ("trusted", "managed")
         for hook in reply["result"]["data"][0]["hooks"]

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ from typing import Any
 from msgspec import Struct
 
 from bgterm.errors import BadCall
-from bgterm.output.text import strip
 
 
 class Change(Struct, frozen=True):
@@ -21,17 +20,18 @@ class Change(Struct, frozen=True):
     before: str | None
     after: str | None
     """None is no file."""
+    shown: tuple[str, ...] = ()
+    """For a file that the user shares with bgterm: what comes, after +, and what goes, after -."""
 
     @property
     def verb(self) -> str:
         return "create" if self.before is None else "remove" if self.after is None else "change"
 
-    def lines(self) -> Iterator[str]:
-        """The lines that differ. Their neighbours may hold a secret, and are not shown."""
-        old, new = ((text or "").splitlines() for text in (self.before, self.after))
-        for line in list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:]:
-            if line[1:].strip() and not line.startswith("@@"):
-                yield strip(line.encode()).decode()
+
+def differences(before: str, after: str) -> tuple[str, ...]:
+    """The lines that differ. Their neighbours may hold a secret, and are left out."""
+    lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm=""))[2:]
+    return tuple(line for line in lines if line[1:].strip() and not line.startswith("@@"))
 
 
 def read(path: Path) -> str | None:

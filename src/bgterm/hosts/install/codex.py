@@ -1,5 +1,7 @@
 """Codex: the server goes into config.toml, and the hooks into hooks.json."""
 
+import json
+import shutil
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +12,7 @@ import msgspec
 from bgterm.hosts.codex.app_server import hook_states
 from bgterm.hosts.codex.config import HOOK_TOOL, SERVER, Table, handlers, home, is_ours
 from bgterm.hosts.install import toml_file
-from bgterm.hosts.install.changes import Change, as_json, read, read_json, refusal
+from bgterm.hosts.install.changes import Change, as_json, differences, read, read_json, refusal
 from bgterm.hosts.install.command import HOST_TIMEOUT, START_TIMEOUT, own_command
 from bgterm.hosts.install.finding import Finding, starts
 
@@ -109,8 +111,13 @@ def check() -> Iterator[Finding]:
     if _hooks() != _with_ours(_hooks()):
         yield Finding("hooks are missing or out of date", again)
         return
-    states = hook_states()
-    if not states:
+    program = shutil.which("codex")
+    states = hook_states(program) if program else None
+    if not program:
+        yield Finding("it cannot be asked whether it trusts the hooks", "put codex on PATH")
+    elif states is None:
+        yield Finding("codex app-server does not list its hooks", "run codex to see why, or update it")
+    elif not states:
         yield Finding(
             "Codex loads none of the hooks", "update Codex, and remove `hooks = false` from its [features]"
         )
@@ -163,4 +170,11 @@ def _edit_hooks(before: Table, after: Table) -> list[Change]:
     if before == after:
         return []
     gone = after == {"hooks": {}} and not path.is_symlink()
-    return [Change(path, as_json(before) if path.exists() else None, None if gone else as_json(after))]
+    shown = differences(_summary(before), _summary(after))
+    return [Change(path, read(path), None if gone else as_json(after), shown)]
+
+
+def _summary(hooks_file: Table) -> str:
+    return "\n".join(
+        f"{event}: {json.dumps(hook)}" for event, _, hook in handlers(hooks_file) if is_ours(hook)
+    )

@@ -11,7 +11,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
-from bgterm.hosts.install.changes import Change, read, refusal
+from bgterm.hosts.install.changes import Change, differences, read, refusal
 
 Address = tuple[str, ...]
 Values = Mapping[Address, Mapping[str, Any]]
@@ -27,7 +27,7 @@ def edit(path: Path, remove: Sequence[Address], put: Values) -> list[Change]:
         with suppress(TOMLKitError, ValueError):
             after = method(before or "", remove, put)
             if _without_empty(tomllib.loads(after)) == wanted:
-                return [Change(path, before, after)]
+                return [Change(path, before, after, differences(before or "", after))]
     raise refusal(path, "its layout cannot be edited safely; give each table a [header] of its own")
 
 
