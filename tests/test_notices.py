@@ -1,4 +1,6 @@
 import asyncio
+import os
+import signal
 
 from support.agent import GATE, open_gate, output_of, python, soon
 
@@ -149,3 +151,39 @@ async def test_the_library_iterates_over_notices_without_losing_any(agent):
             codes.append(notice.terminal.exit_code)
             break
     assert sorted(codes) == [1, 2]
+
+
+async def test_notify_lines_stay_within_the_shared_room(agent):
+    for _ in range(6):
+        command = f"{GATE}; seq -f 'error %0300g' 40; seq 3000; exit 1"
+        await agent.start_terminal(command=command, notify="error", pty=False, wait_ms=0)
+    open_gate()
+    await soon(lambda: not any(terminal.running for terminal in agent.session.terminals()))
+    assert len((await agent.pending(most_bytes=9000)).encode()) <= 9000
+
+
+async def test_an_ending_seen_on_one_stream_points_at_the_other(agent):
+    await agent.start_terminal(command=f"{GATE}; echo cause >&2; exit 1", pty=False, wait_ms=0)
+    open_gate()
+    answer = await agent.read_terminal(id="term-1", stream="stdout", until="exit")
+    assert "6 bytes of stderr are unread: cursor=0." in answer
+
+
+async def test_an_ending_points_at_output_that_a_write_passed_over(agent):
+    await agent.start_terminal(command="kill -STOP $$; echo early; read a; " + GATE, wait_ms=LONG)
+    terminal = agent.session.terminals()[0]
+    os.kill(terminal.job.pid, signal.SIGCONT)
+    await soon(lambda: terminal.output.end == len("early\r\n"))
+    await agent.write_terminal(id="term-1", press_enter=True, wait_ms=0)
+    open_gate()
+    await agent.ended("term-1")
+    assert "7 bytes from before a write are unread: cursor=0." in await agent.pending()
+    assert "unread" not in await agent.read_terminal(id="term-1")
+
+
+async def test_a_stop_that_comes_after_a_failure_brings_its_cause(agent):
+    await agent.start_terminal(command=f"{GATE}; echo the cause; exit 2", wait_ms=0)
+    open_gate()
+    await agent.ended("term-1")
+    assert output_of(await agent.stop_terminal(ids=["term-1"])) == "the cause"
+    assert await agent.pending() is None

@@ -166,3 +166,23 @@ async def test_bad_calls_name_their_cause_and_change_nothing(agent):
     facts = [(info.id, info.state, info.output_bytes) for info in agent.session.list()]
     assert facts == [("term-1", "running", 0), ("term-2", "running", 0), ("term-3", "done", 0)]
     assert (await agent.start_terminal(command="true", until="exit")).startswith("term-4 done")
+
+
+async def test_a_digests_text_marks_its_cuts_and_the_whole_text_can_be_had(agent):
+    result = await agent.session.start("seq 1000; printf 'x%.0s' {1..300000}", until="exit")
+    assert not result.output.complete and "bytes not shown" in result.text
+    assert (await agent.session.text("term-1")).split() == [*map(str, range(1, 1001)), "x" * 300_000]
+
+
+async def test_the_library_refuses_what_it_would_misread(agent):
+    await agent.session.start("sleep 300", pty=False, wait_ms=0)
+    with pytest.raises(BadCall, match="stdout or stderr"):
+        await agent.session.read("term-1", stream="STDERR")
+    with pytest.raises(BadCall, match="keys is a string"):
+        await agent.session.write("term-1", keys="enter")
+    with pytest.raises(BadCall, match="the limit is 250"):
+        await agent.session.write("term-1", keys=["up"] * 251)
+
+
+async def test_an_escaped_space_at_the_end_of_a_command_is_kept(agent):
+    assert (await agent.session.start("printf '[%s]' hi\\ ", until="exit")).text == "[hi ]"

@@ -73,7 +73,7 @@ async def test_a_write_points_at_output_that_it_passed_over(agent):
     await agent.session.notices.wait()
     result = await agent.session.write("term-1", press_enter=True, until="exit")
     assert "unread" not in result.text
-    assert "unread" in (await agent.session.read("term-1", cursor=result.skipped.cursor)).text
+    assert "unread" in (await agent.session.read("term-1", cursor=result.unread.cursor)).text
 
 
 async def test_a_known_prompt_does_not_end_the_next_wait(agent):
@@ -110,3 +110,30 @@ async def test_a_stopped_process_is_suspended(agent):
     os.kill(started.terminal.pid, signal.SIGSTOP)
     assert (await agent.read_terminal(id="term-1", until="exit")).startswith("term-1 running, suspended")
     assert (await agent.stop_terminal(ids=["term-1"])).startswith("term-1 killed")
+
+
+async def test_ctrl_c_gets_past_unread_input(agent):
+    await agent.session.start("echo up; exec sleep 300", pattern="up")
+    await agent.session.write("term-1", ("x" * 70 + "\n") * 2000, wait_ms=0)
+    assert (await agent.session.write("term-1", keys=["ctrl+c"], until="exit")).terminal.signal == "SIGINT"
+
+
+async def test_a_pattern_matches_no_echo_of_an_earlier_write_or_a_recalled_line(agent):
+    await agent.session.start("bash --norc", env={"PS1": "$ ", "HISTFILE": os.devnull}, wait_ms=LONG)
+    await agent.session.write("term-1", "sleep 0.2; echo DONE", press_enter=True, wait_ms=0)
+    assert (await agent.session.read("term-1", pattern="DONE")).match == "DONE"
+    await agent.session.write("term-1", press_enter=True, wait_ms=LONG)
+    assert (await agent.session.write("term-1", keys=["up", "enter"], pattern="DONE")).match == "DONE"
+
+
+async def test_an_escape_sequence_alone_is_not_new_output(agent):
+    await agent.session.start(rf"{GATE}; printf '\033[0m'; sleep 0.1; echo text; sleep 300", wait_ms=0)
+    open_gate()
+    assert (await agent.session.read("term-1", wait_ms=LONG)).text == "text"
+
+
+async def test_a_server_left_running_can_still_be_waited_for(agent):
+    answer = await agent.start_terminal(command=f"({GATE}; {SERVER}) &", until="port")
+    assert "ended before the condition was met" in answer and "left running" in answer
+    open_gate()
+    assert "listening on" in await agent.read_terminal(id="term-1", until="port")

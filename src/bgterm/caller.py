@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
+from bgterm.process.job import Heritage
+
 
 class Role(Enum):
     MODEL = auto()
@@ -25,6 +27,7 @@ class Caller:
     prefix: str = ""
     """Shell code to run before the command."""
     max_wait_ms: int | None = None
+    heritage: Heritage | None = None
     _refunds: list[Callable[[], None]] = field(default_factory=list, init=False)
 
     def branch(self) -> "Caller":

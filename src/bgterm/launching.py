@@ -32,7 +32,8 @@ def check_command(command: str, settings: Settings) -> str:
     _check_text("command", command)
     if not command.strip():
         raise BadCall("command is empty. Give a shell command to run.")
-    return command.replace("\r\n", "\n").strip()
+    command = command.replace("\r\n", "\n").lstrip()
+    return command if command.rstrip().endswith("\\") else command.rstrip()
 
 
 def prepare(
@@ -49,6 +50,7 @@ def prepare(
         cwd=_folder(os.fspath(working_dir or ""), caller),
         env=_environment(os.environ if caller.env is None else caller.env, env, pty),
         size=PTY_SIZE if pty else None,
+        heritage=caller.heritage,
     )
 
 

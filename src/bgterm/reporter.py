@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from time import monotonic
+from typing import get_args
 from weakref import WeakKeyDictionary
 
 from bgterm.caller import Caller, Role
@@ -11,7 +12,7 @@ from bgterm.outbox import Letter, Outbox
 from bgterm.output.patterns import Pattern
 from bgterm.output.views import Budget, Excerpt, Stream
 from bgterm.pulse import Sleeper
-from bgterm.results import Info, Matches, Notice, State, Topic
+from bgterm.results import Info, Matches, Notice, State, Topic, Unread
 from bgterm.settings import Settings
 from bgterm.terminal import Terminal
 
@@ -40,6 +41,7 @@ class Reporter:
         self.muted = muted
         """The person started it, so the model is owed no news of it."""
         self._shown: dict[tuple[Role, Stream | None], int] = {}
+        self._passed_over: dict[Role, Unread] = {}
         self._person_typed = False
         self._prompts: WeakKeyDictionary[Question, Letter[Reporter]] = WeakKeyDictionary()
         self._prompt: Letter[Reporter] | None = None
@@ -78,11 +80,35 @@ class Reporter:
             caller.on_undo(self._outbox.claim(self._letter(question)))
         return self.terminal.info()
 
-    def saw_output(self, caller: Caller, cursor: int, stream: Stream | None = None) -> None:
-        key = (caller.role, stream)
-        before = self._shown.get(key, 0)
-        self._shown[key] = max(before, cursor)
+    def saw_output(self, caller: Caller, start: int, end: int, stream: Stream | None = None) -> None:
+        role, key = caller.role, (caller.role, stream)
+        before, passed = self._shown.get(key, 0), self._passed_over.get(role)
+        if stream is None and passed and start <= passed.cursor:
+            del self._passed_over[role]
+            caller.on_undo(lambda: self._passed_over.update({role: passed}))
+        self._shown[key] = max(before, end)
         caller.on_undo(lambda: self._shown.update({key: min(before, self._shown[key])}))
+
+    def pass_over(self, role: Role) -> Unread | None:
+        """A write's answer starts at the write. Returns what this leaves unread."""
+        shown, output = self.shown(role), self.terminal.output
+        if not output.has_text(shown):
+            return None
+        passed = Unread(shown, output.end - shown)
+        first = self._passed_over.get(role, Unread(shown, 0))
+        self._passed_over[role] = Unread(first.cursor, first.bytes + passed.bytes)
+        return passed
+
+    def unread(self, role: Role) -> Unread | None:
+        """For an ending, which is the last occasion to say so."""
+        output = self.terminal.output
+        for stream in () if self.terminal.pty else get_args(Stream):
+            shown = self.shown(role, stream)
+            if shown < max(self.shown(role, "stdout"), self.shown(role, "stderr")) and output.has_text(
+                shown, stream
+            ):
+                return Unread(shown, output.total(stream, since=shown), stream)
+        return self._passed_over.get(role)
 
     def saw_typing(self, caller: Caller) -> bool:
         """Whether the person has typed here since the model last heard."""
@@ -109,15 +135,16 @@ class Reporter:
         if not letter.posted:
             return None
         info = self.terminal.info()
-        matches = await self.saw_matches(caller)
+        matches = _within(await self.saw_matches(caller), budget)
         if letter.topic is Topic.MATCHED:
             return Notice(letter.topic, info, None, matches) if matches.count else None
         if self._pruned:
             output = await asyncio.shield(self._last_words) if self._last_words else None
         else:
-            output = await self._unseen(budget, matches)
-            self.saw_output(caller, output.cursor)
-        return Notice(letter.topic, info, output, matches, self.saw_typing(caller))
+            start, output = self.shown(Role.MODEL), await self._unseen(budget, matches)
+            self.saw_output(caller, start, output.cursor)
+        unread = self.unread(Role.MODEL) if letter is self.ending and not self._pruned else None
+        return Notice(letter.topic, info, output, matches, unread, self.saw_typing(caller))
 
     def expire_hold(self) -> None:
         self.terminal.hold = False
@@ -208,6 +235,19 @@ class Reporter:
                     delay = None
                 await asyncio.sleep(_MATCH_POLL)
                 await sleeper.sleep(delay)
+
+
+def _within(matches: Matches, budget: Budget) -> Matches:
+    """The first lines that fit a third of the budget, and always some of the first."""
+    room = budget.bytes // 3
+    lines: list[str] = []
+    for line in matches.lines[: max(budget.lines // 3, 1)]:
+        data = line.encode()
+        if lines and len(data) >= room:
+            break
+        lines.append(data[:room].decode(errors="ignore"))
+        room -= min(len(data) + 1, room)
+    return Matches(tuple(lines), matches.count)
 
 
 def _joined(first: Matches, second: Matches) -> Matches:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from bgterm.output.views import Cut, Excerpt
+from bgterm.output.views import Excerpt, Stream
 from bgterm.process.job import Port, Process, StopReport
 
 Until = Literal["exit", "port", "quiet"]
@@ -87,6 +87,14 @@ class Matches(Struct, frozen=True):
     count: int = 0
 
 
+class Unread(Struct, frozen=True):
+    """Output that this caller has passed over: before a write, or on the stream that it did not read."""
+
+    cursor: int
+    bytes: int
+    stream: Stream | None = None
+
+
 class Result(Struct, frozen=True, kw_only=True):
     """The answer to a start, read, write or wait."""
 
@@ -102,14 +110,16 @@ class Result(Struct, frozen=True, kw_only=True):
     """`wait_ms` is less than was asked for."""
     twins: tuple[str, ...] = ()
     """Other terminals that run the same command in the same folder."""
-    skipped: Cut | None = None
-    """Output from before a write that this caller has not been shown."""
+    unmet: bool = False
+    """The terminal ended before it listened, or before the pattern matched."""
+    unread: Unread | None = None
     unsent: int = 0
     """Input that is queued because the program is not reading."""
     person_typed: bool = False
 
     @property
     def text(self) -> str:
+        """Long output is a digest, with its cuts marked; `Session.text` gives all of it."""
         return self.output.text
 
     @property
@@ -124,6 +134,8 @@ class Stopped(Struct, frozen=True):
     leftovers: tuple[Process, ...] = ()
     """What an ended terminal had left running until this stop."""
     report: StopReport = StopReport()
+    output: Excerpt | None = None
+    """If it had ended by itself unnoticed: the digest that its notice would have brought."""
 
 
 class Topic(StrEnum):
@@ -139,4 +151,5 @@ class Notice(Struct, frozen=True):
     output: Excerpt | None = None
     """A digest of what has not been shown; None for a match, or if the output was pruned."""
     notified: Matches = Matches()
+    unread: Unread | None = None
     person_typed: bool = False

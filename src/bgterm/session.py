@@ -4,20 +4,21 @@ import asyncio
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Self
+from typing import Self, get_args
 
 from msgspec.structs import replace
 
-from bgterm import keys as keyboard
+from bgterm.answering import answer, search
 from bgterm.caller import Caller, Role
 from bgterm.errors import BadCall
+from bgterm.keys import ENTER
 from bgterm.launching import check_command, prepare
 from bgterm.notices import Notices
 from bgterm.output.capture import Output
 from bgterm.output.log import Disk
-from bgterm.output.masking import Masker
-from bgterm.output.patterns import Pattern, compile_pattern
-from bgterm.output.views import Budget, Cut, Stream
+from bgterm.output.masking import Masker, assigned
+from bgterm.output.patterns import compile_pattern
+from bgterm.output.views import Budget, Stream
 from bgterm.process.job import Spawner, StartError
 from bgterm.process.shell import default_shell
 from bgterm.process.spawner import open_spawner
@@ -26,8 +27,9 @@ from bgterm.reporter import Reporter, room_for_output
 from bgterm.results import Asking, Info, Reason, Result, State, Stopped, Until
 from bgterm.roster import Roster
 from bgterm.settings import Settings
+from bgterm.strokes import strokes_for
 from bgterm.terminal import Terminal
-from bgterm.waiting import READ_MS, START_MS, WRITE_MS, Scene, Wait, wait
+from bgterm.waiting import READ_MS, START_MS, WRITE_MS, Scene, Wait
 
 
 class Session:
@@ -79,9 +81,10 @@ class Session:
         )
         id = self.roster.admit()
         self._masker.learn(launch.env)
+        self._masker.learn(assigned(command))
         output = Output(id, launch.size, self.settings, disk, self._masker)
         terminal = Terminal(
-            id, command, command if title is None else title, launch, spawner, output, self._masker
+            id, command, command if title is None else str(title), launch, spawner, output, self._masker
         )
         muted = caller.role is Role.PERSON
         terminal.hold = hold and not muted
@@ -90,7 +93,7 @@ class Session:
         self.roster.add(reporter)
         with self._attending(reporter, caller):
             await terminal.started()
-            result = await self._answer(reporter, asked, Scene(0, Reason.LISTENING), caller)
+            result = await answer(reporter, asked, Scene(0, Reason.LISTENING), caller, self.settings)
         return replace(result, twins=twins)
 
     async def read(
@@ -110,23 +113,34 @@ class Session:
         reporter = self.roster.find(id)
         terminal = reporter.terminal
         asked = self._wait(until, pattern, wait_ms, READ_MS, caller)
-        search = compile_pattern(grep) if grep else None
-        if stream and terminal.pty:
-            raise BadCall(
-                f"{terminal.id} is a PTY, which has one stream. Omit stream, or start with pty: false."
-            )
+        wanted = compile_pattern(grep) if grep else None
+        _check_stream(terminal, stream)
         with self._attending(reporter, caller):
             terminal.refresh()
             _check_cursor(terminal, cursor)
             start = cursor
             if start is None:
                 start = reporter.shown(caller.role, stream) if asked.ms or asked.conditional else 0
+            written_at, echo = terminal.last_write
             scene = Scene(
-                start, Reason.OUTPUT if asked.ms else None, reporter.known_question(caller.role), "", stream
+                start,
+                Reason.OUTPUT if asked.ms else None,
+                known=reporter.known_question(caller.role),
+                echo=echo if start == written_at else "",
+                stream=stream,
+                lingers=asked.seeks and reporter.ending.claims > 0,
             )
-            if search:
-                return await self._search(terminal, asked, scene, search, cursor or 0)
-            return await self._answer(reporter, asked, scene, caller)
+            if wanted:
+                return await search(terminal, asked, scene, wanted, cursor or 0, self.settings)
+            return await answer(reporter, asked, scene, caller, self.settings)
+
+    async def text(self, id: str, *, stream: Stream | None = None) -> str:
+        """All the readable text that was kept, with no digest. It does not count as seeing the ending."""
+        terminal = self.roster.find(id).terminal
+        _check_stream(terminal, stream)
+        with terminal.attended():
+            terminal.refresh()
+            return "".join([piece async for piece in terminal.output.follow(stream).more(final=True)])
 
     async def wait(
         self, id: str, *, until: Until | None = None, pattern: str | None = None, wait_ms: int | None = None
@@ -159,19 +173,20 @@ class Session:
             await terminal.started()
             terminal.refresh()
             _check_cursor(terminal, cursor)
-            strokes = self._strokes(terminal, input, press_enter, keys)
-            question = terminal.question
-            at_prompt = question is not None and question.prompt.kind is not Asking.SUSPENDED
+            strokes = strokes_for(terminal, input, press_enter, keys, self.settings)
+            self._masker.learn(assigned(input))
+            asking = terminal.question.prompt.kind if terminal.question else None
             start = terminal.output.end if cursor is None else cursor
-            shown = reporter.shown(caller.role)
-            await terminal.press(strokes, caller.role)
-            hidden = question is not None and question.prompt.kind is Asking.PASSWORD
-            echo = "" if hidden else input + "\r" * (keyboard.ENTER in strokes)
-            scene = Scene(start, None if at_prompt else Reason.QUIET, echo=echo)
-            result = await self._answer(reporter, asked, scene, caller)
-        skipped = Cut(shown, start - shown) if cursor is None and start > shown else None
-        unsent = terminal.job.unsent() if terminal.job and terminal.running else 0
-        return replace(result, skipped=skipped, unsent=unsent)
+            unread = reporter.pass_over(caller.role) if cursor is None else None
+            echo = "" if asking is Asking.PASSWORD else input + "\r" * (ENTER in strokes)
+            terminal.last_write = terminal.output.end, echo
+            entered_at = await terminal.press(strokes, caller.role)
+            # Keys that recall or edit a line echo text that cannot be foreseen.
+            edited = strokes[-1] == ENTER and len(keys) > 1
+            plain = Reason.QUIET if asking in (None, Asking.SUSPENDED) else None
+            scene = Scene(start, plain, echo=echo, match_from=entered_at if edited and cursor is None else 0)
+            result = await answer(reporter, asked, scene, caller, self.settings)
+        return replace(result, unread=unread or result.unread, unsent=terminal.unsent)
 
     async def stop(
         self, *ids: str, grace_ms: int | None = None, caller: Caller | None = None
@@ -185,10 +200,13 @@ class Session:
             raise BadCall(f"grace_ms is {grace_ms}. Use 0 or more.")
         grace = min(grace_ms, self._longest_wait(caller)) / 1000
         targets = dict.fromkeys(self.roster.recall(id) for id in ids)
+        budget = room_for_output(self.settings.digest_bytes // len(targets), self.settings.digest_lines)
         with ExitStack() as stack:
             for target in targets:
                 stack.enter_context(self._attending(target, caller))
-            return tuple(await asyncio.gather(*(self._stop(target, grace, caller) for target in targets)))
+            return tuple(
+                await asyncio.gather(*(self._stop(target, grace, budget, caller) for target in targets))
+            )
 
     def list(self) -> tuple[Info, ...]:
         return tuple(terminal.info() for terminal in self.terminals())
@@ -241,82 +259,26 @@ class Session:
             stack.enter_context(caller.undone_on_failure())
             yield
 
-    async def _answer(self, reporter: Reporter, asked: Wait, scene: Scene, caller: Caller) -> Result:
-        terminal, settings = reporter.terminal, self.settings
-        reason, match = await wait(terminal, asked, scene)
-        # The state is taken first: if the terminal ends during the read, a notice brings the rest.
-        info = reporter.saw_state(caller)
-        whole = Budget(room_for_output(settings.read_bytes, 0).bytes, settings.read_lines)
-        if caller.role is Role.SCRIPT:
-            # It costs the model nothing until the script has filtered it.
-            whole = Budget(settings.ring_bytes, settings.ring_bytes)
-        output = await terminal.output.read(
-            scene.cursor,
-            whole,
-            room_for_output(settings.digest_bytes, settings.digest_lines),
-            stream=scene.stream,
-            succeeded=info.state is State.DONE,
-        )
-        reporter.saw_output(caller, output.cursor, scene.stream)
-        listens = reason is Reason.LISTENING or info.left_running
-        return Result(
-            terminal=info,
-            reason=reason,
-            output=output,
-            ports=terminal.ports() if listens else (),
-            match=match,
-            notified=await reporter.saw_matches(caller),
-            wait_ms=asked.ms,
-            clamped=asked.clamped,
-            person_typed=reporter.saw_typing(caller),
-        )
-
-    async def _search(
-        self, terminal: Terminal, asked: Wait, scene: Scene, grep: Pattern, cursor: int
-    ) -> Result:
-        reason, _ = await wait(terminal, asked, scene)
-        info = terminal.info()
-        budget = room_for_output(self.settings.digest_bytes, self.settings.read_lines)
-        output = await terminal.output.grep(grep, budget, cursor=cursor, stream=scene.stream)
-        ports = terminal.ports() if reason is Reason.LISTENING else ()
-        return Result(
-            terminal=info, reason=reason, output=output, ports=ports, wait_ms=asked.ms, clamped=asked.clamped
-        )
-
-    def _strokes(self, terminal: Terminal, text: str, enter: bool, keys: Sequence[str]) -> Sequence[bytes]:
-        if not terminal.running:
-            raise BadCall(
-                f"{terminal.id} has ended ({terminal.info().ending}) and takes no input. "
-                "Read it, or start another."
-            )
-        typed = text.replace("\r\n", "\n").encode(errors="replace")
-        size, most = len(typed) + len(keys), self.settings.max_write_bytes
-        if size > most:
-            raise BadCall(
-                f"input has {size:,} bytes; the limit is {most:,}. Send it in parts, or use a file."
-            )
-        modes = terminal.output.modes
-        strokes = [typed] if typed else []
-        strokes += [keyboard.ENTER] * enter + [keyboard.encode(key, modes) for key in keys]
-        if not strokes:
-            raise BadCall("There is nothing to write. Give input, press_enter or keys.")
-        if not terminal.pty and set(strokes) != {keyboard.INTERRUPT}:
-            raise BadCall(
-                f"{terminal.id} runs on pipes and takes only the key ctrl+c. Start with pty: true to type."
-            )
-        if terminal.job and (unsent := terminal.job.unsent()) + size > most:
-            raise BadCall(
-                f"{terminal.id} has yet to read {unsent:,} bytes of earlier input. Wait, or stop it."
-            )
-        return strokes
-
-    async def _stop(self, target: Reporter, grace: float, caller: Caller) -> Stopped:
+    async def _stop(self, target: Reporter, grace: float, budget: Budget, caller: Caller) -> Stopped:
         terminal = target.terminal
         was_running, leftovers = terminal.running, terminal.left_running()
         terminal.hold = False
         report = await terminal.stop(grace)
         self.changed.fire()
-        return Stopped(target.saw_state(caller), was_running, leftovers, report)
+        output = None
+        untold = caller.role is Role.MODEL and self.notices.outbox.is_pending(target.ending)
+        info = target.saw_state(caller)
+        if untold and info.state is not State.KILLED:
+            notice = await target.notice(target.ending, budget, caller)
+            output = notice.output if notice else None
+        return Stopped(info, was_running, leftovers, report, output)
+
+
+def _check_stream(terminal: Terminal, stream: Stream | None) -> None:
+    if stream not in (None, *get_args(Stream)):
+        raise BadCall(f"stream is {stream!r}. Use stdout or stderr.")
+    if stream and terminal.pty:
+        raise BadCall(f"{terminal.id} is a PTY, which has one stream. Omit stream, or start with pty: false.")
 
 
 def _check_cursor(terminal: Terminal, cursor: int | None) -> None:

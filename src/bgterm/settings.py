@@ -34,6 +34,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     max_remembered: Amount = 128
     max_command_chars: Count = 32_000
     max_write_bytes: Count = MIB
+    max_keys: Count = 250
 
     ring_bytes: Room = 2 * MIB
     pty_log_bytes: Amount = 64 * MIB

@@ -47,6 +47,8 @@ class Terminal:
         self.output_at = 0.0
         self.typist: Role | None = None
         """Who gave it input last."""
+        self.last_write = (-1, "")
+        """The cursor of the last write, and the text whose echo may follow it."""
         self.changed = Pulse()
         """Fires when its state, its question or its processes change; never for output."""
         self.printed = Pulse()
@@ -83,6 +85,10 @@ class Terminal:
     @property
     def in_view(self) -> bool:
         return len(self._sizes) > 1
+
+    @property
+    def unsent(self) -> int:
+        return self.job.unsent() if self.job and self.running else 0
 
     @property
     def in_use(self) -> bool:
@@ -153,13 +159,20 @@ class Terminal:
         else:
             self._write(data, role)
 
-    async def press(self, strokes: Sequence[bytes], role: Role) -> None:
-        """Send strokes apart, as a person would: many programs take one read for one key."""
+    async def press(self, strokes: Sequence[bytes], role: Role) -> int:
+        """Send strokes apart, as a person would: many programs take one read for one key.
+
+        Returns where the output ended before the last of them.
+        """
         async with self._typing:
             for index, stroke in enumerate(strokes):
                 if index:
                     await self._let_program_read(strokes[index - 1])
+                    if self.job and self.running:
+                        self.job.drain()
+                before = self.output.end
                 self.send(stroke, role)
+        return before
 
     def resize(self, columns: int, rows: int) -> None:
         if self.job and self.pty and self.running:

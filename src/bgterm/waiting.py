@@ -41,6 +41,11 @@ class Wait:
     def conditional(self) -> bool:
         return self.until is not None or self.pattern is not None
 
+    @property
+    def seeks(self) -> bool:
+        """It waits for something that an ending does not bring."""
+        return self.until == "port" or (self.pattern is not None and self.until != "exit")
+
 
 @dataclass(frozen=True)
 class Scene:
@@ -53,6 +58,10 @@ class Scene:
     """A prompt that the caller has already been told about."""
     echo: str = ""
     stream: Stream | None = None
+    match_from: int = 0
+    """What came before this cursor is shown, but cannot match."""
+    lingers: bool = False
+    """The caller knows of the ending, and so waits on what the terminal left running."""
 
 
 async def wait(terminal: Terminal, asked: Wait, scene: Scene) -> tuple[Reason, str | None]:
@@ -60,7 +69,9 @@ async def wait(terminal: Terminal, asked: Wait, scene: Scene) -> tuple[Reason, s
     goals = {"port": Reason.LISTENING, "quiet": Reason.QUIET}
     goal = goals.get(asked.until or "") if asked.conditional else scene.plain
     output = terminal.output
-    watch = asked.pattern and output.watch(asked.pattern, scene.cursor, echo=scene.echo, stream=scene.stream)
+    watch = asked.pattern and output.watch(
+        asked.pattern, max(scene.cursor, scene.match_from), echo=scene.echo, stream=scene.stream
+    )
     began = monotonic()
     deadline = began + asked.ms / 1000
     next_poll = began
@@ -68,7 +79,8 @@ async def wait(terminal: Terminal, asked: Wait, scene: Scene) -> tuple[Reason, s
     with Sleeper(terminal.changed, *([terminal.printed] if hears_output else [])) as sleeper:
         while True:
             # Noted before the search, so that an ending is never reported with output left unsearched.
-            running, question = terminal.running, terminal.question
+            running = not terminal.empty if scene.lingers else terminal.running
+            question = terminal.question
             if watch and (lines := (await watch.matches(1, final=not running))[0]):
                 return Reason.MATCHED, lines[0]
             if not running:
@@ -89,7 +101,7 @@ async def wait(terminal: Terminal, asked: Wait, scene: Scene) -> tuple[Reason, s
                 if now >= due:
                     return Reason.PROMPT, None
                 wake = min(wake, due)
-            if goal is Reason.OUTPUT and output.raw(scene.cursor, 1, scene.stream)[0]:
+            if goal is Reason.OUTPUT and output.has_text(scene.cursor, scene.stream):
                 return goal, None
             if goal is Reason.QUIET and (output.end > scene.cursor or not asked.conditional):
                 due = max(terminal.output_at, 0 if asked.conditional else began) + QUIET

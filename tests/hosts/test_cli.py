@@ -138,3 +138,34 @@ async def test_the_shell_reaches_an_agents_session_and_uses_up_no_notice(agent):
 def test_every_command_has_an_example():
     for line in bgterm("--help").stdout.split("Commands:\n")[1].splitlines():
         assert "Example" in bgterm(line.split()[0], "--help").stdout
+
+
+def test_each_start_gets_the_calling_shells_umask_and_limits():
+    def start(setting):
+        argv = [
+            "sh",
+            "-c",
+            f'{setting}; exec "$@"',
+            "sh",
+            *BGTERM,
+            "start",
+            "umask; ulimit -Sn",
+            "--until",
+            "exit",
+        ]
+        return output_of(subprocess.run(argv, capture_output=True, text=True).stdout).split()
+
+    assert start("umask 000; ulimit -Sn 256") == ["0000", "256"]
+    assert start("umask 077; ulimit -Sn 512") == ["0077", "512"]
+
+
+def test_json_says_when_its_text_is_cut():
+    result = json.loads(bgterm("start", "seq 100000", "--until", "exit", "--json").stdout)
+    assert not result["complete"] and "bytes not shown" in result["text"]
+
+
+def test_logs_into_a_closed_pipe_ends_quietly():
+    bgterm("start", "seq 200000", "--no-pty", "--until", "exit")
+    argv = ["sh", "-c", '"$@" | head -1', "sh", *BGTERM, "logs", "term-1"]
+    result = subprocess.run(argv, capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == ("1\n", "")

@@ -132,7 +132,7 @@ def test_each_thread_sees_only_its_own_terminals(tmp_path):
         assert call(3, "list_terminals", "a").startswith("term-1 running")
 
 
-@pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_nothing_outlives_the_server(tmp_path, monkeypatch, ending):
     (tmp_path / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))

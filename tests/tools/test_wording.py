@@ -75,3 +75,32 @@ async def test_a_search_gives_line_numbers_and_context(agent):
 )
 async def test_runs_are_folded_and_wraps_rejoined(agent, command, shown):
     assert output_of(await agent.start_terminal(command=command, until="exit")) == shown
+
+
+async def test_the_middle_of_a_giant_line_can_be_paged(agent):
+    digest = await agent.start_terminal(command="seq -s, 20000", until="exit")
+    line, cursor = "", number_after("cursor=", digest)
+    while cursor < cursor_of(digest):
+        page = await agent.read_terminal(id="term-1", cursor=cursor)
+        line, cursor = line + output_of(page), cursor_of(page)
+    assert line == ",".join(map(str, range(1, 20001)))
+
+
+@pytest.mark.parametrize(
+    ("command", "env"),
+    [
+        ("echo db://u:p%40ss%2Fw0rd%21x@host", {"DB_PASSWORD": "p@ss/w0rd!x"}),
+        (r"""echo '"w0rd\"x\u00e9"'""", {"DB_PASSWORD": 'w0rd"xé'}),
+        ("echo $DB_PASSWORD", {"DB_PASSWORD": "123456789"}),
+        ("export NEW_TOKEN=sk-w0rd-123; echo $NEW_TOKEN", {}),
+        ("printf 'API_%s=sk-w0rd-123\\n' KEY", {}),
+    ],
+)
+async def test_secrets_are_masked_in_their_everyday_disguises(agent, command, env):
+    shown = output_of(await agent.start_terminal(command=command, env=env, until="exit"))
+    assert "[masked $" in shown and "w0rd" not in shown and "123" not in shown
+
+
+async def test_code_that_only_names_a_secret_is_left_alone(agent):
+    code = "API_KEY=os.getenv(x) A_TOKEN=$OTHER_VALUE B_KEY=true C_KEY=/etc/ssl/a.pem MONKEY=bananas"
+    assert output_of(await agent.start_terminal(command=f"echo '{code}'", until="exit")) == code

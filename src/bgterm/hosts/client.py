@@ -73,8 +73,9 @@ def request(
     connection = local_socket.connect(name)
     if connection is None:
         raise NoSession(f"No session named {name} is running.")
-    with connection, suppress(ConnectionError):
-        connection.sendall(message)
+    with connection:
+        with suppress(ConnectionError):  # If it refused and hung up, its reason is still to be read.
+            connection.sendall(message)
         connection.settimeout(_TICK if on_tick else None)
         received, waited = bytearray(), 0.0
         while True:
@@ -84,6 +85,8 @@ def request(
                 assert on_tick
                 on_tick(waited := waited + _TICK)
                 continue
+            except ConnectionError:
+                break
             if not data:
                 break
             received += data

@@ -13,13 +13,14 @@ from bgterm.hosts.client import About
 from bgterm.hosts.wire import LINE_LIMIT, Exchange, Handler, Peer
 from bgterm.output.views import Stream
 from bgterm.process import local_socket
+from bgterm.process.job import Heritage
 from bgterm.pulse import Sleeper
+from bgterm.results import Result
 from bgterm.session import Session
 from bgterm.tools import wording
 from bgterm.tools.answer import Reach
 from bgterm.tools.calling import call
 from bgterm.tools.definitions import TERMINAL_TOOLS
-from bgterm.tools.framing import unframed
 
 
 class _Call(Struct):
@@ -27,6 +28,7 @@ class _Call(Struct):
     arguments: dict[str, Any]
     cwd: bytes | None = None
     env: list[tuple[bytes, bytes]] | None = None
+    heritage: Heritage | None = None
 
 
 class _Logs(Struct):
@@ -93,10 +95,20 @@ class Control:
             if asked.env is None
             else {os.fsdecode(name): os.fsdecode(value) for name, value in asked.env}
         )
-        exchange.caller = Caller(self._role, os.fsdecode(asked.cwd) if asked.cwd else None, env)
+        exchange.caller = Caller(
+            self._role, os.fsdecode(asked.cwd) if asked.cwd else None, env, heritage=asked.heritage
+        )
         tool = TERMINAL_TOOLS.find(asked.tool)
         answer = await call(self._session, tool, asked.arguments, exchange.caller, Reach.SHELL)
-        return {"text": answer.text, "value": answer.value, "notices": answer.notices}
+        value, short = answer.value, None
+        if isinstance(value, Result):
+            short = {
+                "id": value.terminal.id,
+                "text": value.text,
+                "complete": value.output.complete,
+                "cursor": value.cursor,
+            }
+        return {"text": answer.text, "short": short, "value": value, "notices": answer.notices}
 
     async def _logs(self, exchange: Exchange) -> object:
         """Every finished line once, as readable text, at the pace of the viewer."""
@@ -107,8 +119,8 @@ class Control:
             while True:
                 last = terminal.empty or not asked.follow
                 async for piece in follower.more(final=last):
-                    if piece.parts:
-                        await exchange.emit("\n".join(unframed(piece, fold=False)))
+                    if piece:
+                        await exchange.emit(piece)
                 if last:
                     return terminal.info()
                 await sleeper.sleep()

@@ -17,6 +17,7 @@ from bgterm.output.scanner import Scanner
 from bgterm.output.screen import SCROLLBACK, Screen
 from bgterm.output.search import Resume, Search
 from bgterm.output.sheet import MARK_BYTES, cost, less
+from bgterm.output.text import strip
 from bgterm.output.transcript import VERTICAL
 from bgterm.output.views import Budget, Cut, Excerpt, Form, Glance, Line, Modes, Part, Stream
 from bgterm.output.watch import Watch
@@ -67,8 +68,13 @@ class Output:
     def modes(self) -> Modes:
         return self._scanner.modes if self._scanner else Modes()
 
-    def total(self, stream: Stream | None = None) -> int:
-        return sum(store.total for store in self._stores(stream))
+    def total(self, stream: Stream | None = None, *, since: int = 0) -> int:
+        return Source(self._log, self.size, self._masker, self._index(stream)).between(since, self.end)
+
+    def has_text(self, cursor: int, stream: Stream | None = None) -> bool:
+        """Whether more than blanks and escape sequences came after the cursor."""
+        data = self.raw(cursor, _LATEST_BYTES, stream)[0]
+        return bool(strip(data).strip()) or self.total(stream, since=cursor) > _LATEST_BYTES
 
     def path(self, stream: Stream | None = None) -> str | None:
         """The one file that holds all of this output, if there is one."""
@@ -98,7 +104,7 @@ class Output:
         succeeded: bool = False,
     ) -> Excerpt:
         """What came after `cursor`: all of it, a digest, the next page, or a full-screen program's screen."""
-        source = self._source(stream)
+        source = self.source(stream)
         if cursor >= source.end:
             return Excerpt(Form.WHOLE, (), source.end)
         if cursor in self._pages:
@@ -124,11 +130,12 @@ class Output:
             return Form.WHOLE, tuple(whole.parts)
         parts = await make_digest(source, cursor, digest, succeeded=succeeded)
         for index, part in enumerate(parts):
-            if isinstance(part, Cut):
+            if isinstance(part, Cut | Line) and part.cursor is not None:
                 # A read starts with the line that its cursor is in, so one byte on is the same place.
                 # The caller's own cursor thus keeps giving a digest.
-                parts[index] = cut = replace(part, cursor=max(part.cursor, cursor + 1))
-                self._page_from(cut.cursor)
+                page = max(part.cursor, cursor + 1)
+                parts[index] = replace(part, cursor=page)
+                self._page_from(page)
         return Form.DIGEST, tuple(parts)
 
     async def _page(self, source: Source, cursor: int, budget: Budget) -> Excerpt:
@@ -177,7 +184,7 @@ class Output:
         """The newest lines, after a cut if there are older ones."""
         if self.modes.alternate_screen:
             return self._full_screen(budget)
-        source = self._source(stream)
+        source = self.source(stream)
         width, effort = max(budget.bytes - 5 * MARK_BYTES, budget.bytes // 4), max(4 * budget.bytes, CHUNK)
         last = await source.last(0, source.end, budget, width, effort)
         if marks := left_out(source, 0, last.start):
@@ -191,7 +198,7 @@ class Output:
         screen = self._screen.glance().rows if self.modes.alternate_screen else ()
         key, resume = self._search
         start = resume if key == (pattern.text, stream, cursor) else Resume(cursor)
-        search = Search(self._source(stream), pattern, budget, start)
+        search = Search(self.source(stream), pattern, budget, start)
         found = await search.run(cursor, screen)
         if search.resume and isinstance(cut := found.parts[-1], Cut):
             self._search = (pattern.text, stream, cut.cursor), search.resume
@@ -207,10 +214,10 @@ class Output:
         whole_lines: bool = False,
     ) -> Watch:
         self._log.pin(cursor)
-        return Watch(self._source(stream), self._screen, pattern, cursor, echo, whole_lines)
+        return Watch(self.source(stream), self._screen, pattern, cursor, echo, whole_lines)
 
     def follow(self, stream: Stream | None = None) -> Follower:
-        return Follower(self._source(stream))
+        return Follower(self.source(stream))
 
     def glance(self) -> Glance:
         return self._screen.glance()
@@ -270,6 +277,6 @@ class Output:
         index = self._index(stream)
         return self._log.stores if index is None else [self._log.stores[index]]
 
-    def _source(self, stream: Stream | None) -> Source:
+    def source(self, stream: Stream | None) -> Source:
         self._log.pin(self.end)
         return Source(self._log, self.size, self._masker, self._index(stream))

@@ -1,11 +1,13 @@
 """What stands for output that does not fit: its first lines, its first errors and its tail."""
 
+from msgspec.structs import replace
+
 from bgterm.output.causes import CauseFinder
 from bgterm.output.passage import Passage, Source
 from bgterm.output.reader import CHUNK
 from bgterm.output.sheet import MARK_BYTES, cost, less
 from bgterm.output.text import last_lines
-from bgterm.output.views import Budget, Cut, Gap, Part
+from bgterm.output.views import Budget, Cut, Gap, Line, Part
 from bgterm.settings import MIB
 
 _MOST_CAUSES = 3
@@ -97,9 +99,16 @@ def _assemble(source: Source, passages: list[Passage]) -> list[Part]:
     parts: list[Part] = []
     position = passages[0].start
     for passage in passages:
-        parts += [*left_out(source, position, passage.start), *passage.parts]
+        parts += [*left_out(source, position, passage.start), *_with_cursors(passage)]
         position = passage.end
     return parts
+
+
+def _with_cursors(passage: Passage) -> list[Part]:
+    return [
+        replace(part, cursor=passage.start) if isinstance(part, Line) and part.omitted else part
+        for part in passage.parts
+    ]
 
 
 def left_out(source: Source, start: int, end: int) -> list[Part]:

@@ -1,5 +1,6 @@
 """Keeps the values of secret-looking variables out of everything that is shown."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,6 +16,12 @@ _EVERYDAY = re.compile(
     re.I,
 )
 _PATH = re.compile(r"(?:/[\w.@ -]+)+/?")
+
+_PASSWORD_NAME = re.compile(r"(?:PASSWORD|PASSWD|PASSPHRASE|SECRET|PASS)$", re.I)
+_ASSIGNMENT = (
+    rb"(?:^|[\s;(])([A-Z0-9_]*(?:TOKEN|KEY|SECRET|PASS)[A-Z0-9_]*)="
+    rb"""(?:'([^'\n]+)'|"([^"$`\n]+)"|([^\s'"$`<>(){}\[\];&|,]+)(?:[\s;&|)]|$))"""
+)
 
 _SHORTEST_VALUE = 6
 _SHORTEST_PART = 4
@@ -43,8 +50,9 @@ class Masker:
             elif (name, env[name]) not in self._known:
                 self._known.add((name, env[name]))
                 value = env[name].strip()
-                if len(value) >= _SHORTEST_VALUE and not _is_everyday(value):
-                    self.add(name, value)
+                if _is_secret(name, value):
+                    for spelling in _spellings(value):
+                        self.add(name, spelling)
 
     def add(self, name: str, value: str) -> None:
         """Mask a value from now on. Each line of it is masked by itself, since views are made of lines."""
@@ -52,21 +60,21 @@ class Masker:
             secret = strip(line.encode(errors="replace")).strip()
             if len(secret) < _SHORTEST_PART or secret in self._labels:
                 continue
-            self._labels[secret] = f"[masked ${plain(name)}]".encode()
+            self._labels[secret] = _label(name)
             for offset in range(0, max(len(secret) - _TILE, 0) + 1, _TILE):
                 self._tiles.setdefault(secret[offset : offset + _TILE], []).append((secret, offset))
             self._source = b""
 
     def mask(self, text: str) -> str:
-        if not self._labels:
+        if not self._labels and "=" not in text:
             return text
         return self.hide(text.encode(errors="replace")).decode(errors="replace")
 
     def hide(self, text: bytes, *, torn: bool = False, unfinished: bool = False) -> bytes:
         """Mask UTF-8. A `torn` text may begin inside a value, and an `unfinished` one may end inside one."""
-        if not self._labels:
-            return text
-        spans = [*self._inside(text), *self._at_edges(text, torn, len(text) if unfinished else 0)]
+        spans = [(start, end, _label(name)) for name, start, end in _assignments(text)]
+        if self._labels:
+            spans += [*self._inside(text), *self._at_edges(text, torn, len(text) if unfinished else 0)]
         return _replace(text, 0, len(text), sorted(spans)) if spans else text
 
     def hide_across(self, pieces: Sequence[str], caret: int) -> list[str]:
@@ -113,6 +121,46 @@ class Masker:
                 yield caret - size, caret, label
             if head and (size := overlap(head, secret[::-1], _SHORTEST_PART)):
                 yield 0, size, label
+
+
+def assigned(command: str) -> dict[str, str]:
+    """The secret-looking variables to which a command gives a literal value."""
+    text = command.encode(errors="replace")
+    return {name: text[start:end].decode() for name, start, end in _assignments(text)}
+
+
+def _assignments(text: bytes) -> Iterator[tuple[str, int, int]]:
+    """`NAME=value`, as `env` or a `.env` file shows it: the name, and where the value is."""
+    if b"=" not in text or not any(word in text for word in (b"TOKEN", b"KEY", b"SECRET", b"PASS")):
+        return
+    position = 0
+    while found := native(_ASSIGNMENT).search(text, position):
+        name, (start, position) = found.group(1).decode(), max(found.span(group) for group in (2, 3, 4))
+        if _SECRET_NAME.search(name) and _is_secret(name, text[start:position].decode(errors="replace")):
+            yield name, start, position
+
+
+def _label(name: str) -> bytes:
+    return f"[masked ${plain(name)}]".encode()
+
+
+def _spellings(value: str) -> set[str]:
+    """The value, and what it becomes in a URL, in JSON, in a Python string and in a shell's trace."""
+    if value.isascii() and value.replace("-", "").replace("_", "").isalnum():
+        return {value}
+    from urllib.parse import quote, quote_plus
+
+    data = value.encode(errors="replace")
+    quoted = {json.dumps(value)[1:-1], repr(value)[1:-1], value.replace("'", "'\\''")}
+    return {value, quote(data), quote_plus(data), quote(data, safe=""), *quoted}
+
+
+def _is_secret(name: str, value: str) -> bool:
+    if len(value) < _SHORTEST_VALUE:
+        return False
+    # A number is no everyday value for a password, nor is a path that leads nowhere.
+    stray = _PATH.fullmatch(value) and not os.path.exists("/" + value.split("/")[1])
+    return bool(_PASSWORD_NAME.search(name) and (value.isdigit() or stray)) or not _is_everyday(value)
 
 
 def _is_everyday(value: str) -> bool:

@@ -7,6 +7,8 @@ from msgspec import Struct
 
 Stream = Literal["stdout", "stderr"]
 
+MISSING = "[... {:,} bytes not shown ...]"
+
 
 class Budget(Struct, frozen=True):
     """The most that an excerpt may hold, cuts and fold marks included."""
@@ -23,6 +25,8 @@ class Line(Struct, frozen=True, tag="line"):
     hit: bool = False
     omitted: tuple[int, int] | None = None
     """For a giant line: where in `text` its middle was taken out, and how many bytes that was."""
+    cursor: int | None = None
+    """For a giant line in a digest: reading from here returns pages that hold it whole."""
 
 
 class Cut(Struct, frozen=True, tag="cut"):
@@ -71,9 +75,24 @@ class Excerpt(Struct, frozen=True):
 
     @property
     def text(self) -> str:
-        """The lines shown, with folded runs written out and no marks."""
-        lines = (part for part in self.parts if isinstance(part, Line))
-        return "\n".join(line.text for line in lines for _ in range(line.repeats))
+        """The lines, with folded runs written out, and a mark wherever something is missing."""
+        return "\n".join(map(_text, (*self.before, *self.parts)))
+
+    @property
+    def complete(self) -> bool:
+        """Whether nothing was cut, lost or left for another page."""
+        parts = (*self.before, *self.parts)
+        return not self.more and all(isinstance(part, Line) and not part.omitted for part in parts)
+
+
+def _text(part: Part) -> str:
+    if not isinstance(part, Line):
+        return MISSING.format(part.bytes)
+    text = part.text
+    if part.omitted:
+        at, size = part.omitted
+        text = text[:at] + MISSING.format(size) + text[at:]
+    return "\n".join([text] * part.repeats)
 
 
 class Modes(Struct, frozen=True):

@@ -11,6 +11,14 @@ class StartError(Exception):
     """The command could not start. The message says why."""
 
 
+class Heritage(Struct, frozen=True):
+    """What a child of the caller would inherit besides its folder and environment."""
+
+    umask: int
+    limits: tuple[tuple[int, int, int], ...]
+    """Each resource, with its soft and hard limit."""
+
+
 class Launch(Struct, frozen=True):
     shell: Sequence[str]
     """The shell and its flags, such as `("/bin/bash", "-c")`."""
@@ -19,6 +27,8 @@ class Launch(Struct, frozen=True):
     env: Mapping[str, str]
     size: tuple[int, int] | None
     """Columns and rows of the PTY; None for pipes."""
+    heritage: Heritage | None = None
+    """None: the engine's own."""
 
 
 class Process(Struct, frozen=True):

@@ -7,6 +7,8 @@ import shlex
 import sys
 from collections.abc import Sequence
 
+from bgterm.process.job import Heritage
+
 NO_PAGER = "" if sys.platform == "win32" else "cat"
 
 
@@ -22,6 +24,17 @@ def default_shell(chosen: str) -> tuple[str, ...]:
     else:
         path = shutil.which("bash") or shutil.which("bash", path=os.defpath) or "/bin/sh"
     return (path, "/d", "/s", "/c") if is_cmd(path) else (path, "-c")
+
+
+def own_heritage() -> Heritage | None:
+    if sys.platform == "win32":
+        return None
+    else:
+        import resource
+
+        os.umask(umask := os.umask(0o077))
+        numbers = sorted({getattr(resource, name) for name in dir(resource) if name.startswith("RLIMIT_")})
+        return Heritage(umask, tuple((number, *resource.getrlimit(number)) for number in numbers))
 
 
 def is_cmd(path: str) -> bool:

@@ -20,7 +20,7 @@ def counted(matches: int) -> str:
     return f"{matches:,}{'+' * (matches >= MOST_COUNTED)}"
 
 
-def unframed(excerpt: Excerpt, *, fold: bool = True) -> list[str]:
+def unframed(excerpt: Excerpt) -> list[str]:
     """The excerpt's lines and marks."""
     lines: list[str] = []
     previous = None
@@ -31,28 +31,27 @@ def unframed(excerpt: Excerpt, *, fold: bool = True) -> list[str]:
             if previous is not None and part.number > previous:
                 lines.append("--")
             previous = part.number + part.repeats
-        lines.append(_word(part, excerpt, fold))
+        lines.append(_word(part, excerpt))
     if excerpt.caret:
         lines.append(f"[caret at row {excerpt.caret[0]}, column {excerpt.caret[1]}]")
     lines += (f"[highlighted: {text}]" for text in excerpt.highlighted)
     return lines
 
 
-def _word(part: Part, excerpt: Excerpt, fold: bool = True) -> str:
+def _word(part: Part, excerpt: Excerpt) -> str:
     match part:
         case Line(text=text):
             if part.omitted:
                 at, size = part.omitted
-                text = f"{text[:at]}[... {size:,} bytes cut; grep or the log has them ...]{text[at:]}"
+                way = "grep" if part.cursor is None else f"grep, or page from cursor={part.cursor}"
+                text = f"{text[:at]}[... {size:,} bytes cut: {way}]{text[at:]}"
             if part.number is not None:
                 text = f"{part.number}{':' if part.hit else '-'}{text}"
             if part.repeats == 1:
                 return text
             folded = f"{text} [x{part.repeats}]".lstrip()
             return (
-                folded
-                if fold and len(folded) < (len(text) + 1) * part.repeats
-                else "\n".join([text] * part.repeats)
+                folded if len(folded) < (len(text) + 1) * part.repeats else "\n".join([text] * part.repeats)
             )
         case Cut() if excerpt.form is Form.SEARCH:
             return f"[... {counted(excerpt.more)} more matches: grep again with cursor={part.cursor}]"

@@ -5,11 +5,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from bgterm.output.views import Cut, Gap
 from bgterm.results import Info, Result, State
 from bgterm.tools.answer import Answer
 from bgterm.tools.definitions import List, Read, Tool
-from bgterm.tools.framing import unframed
 
 
 class Summary(Struct, frozen=True):
@@ -47,9 +45,8 @@ def schema(tool: Tool) -> dict[str, Any] | None:
 def data(tool: Tool, answer: Answer) -> Reading | Listing | None:
     if isinstance(result := answer.value, Result):
         output = result.output
-        complete = not output.more and not any(isinstance(part, Cut | Gap) for part in output.parts)
         summary = msgspec.structs.asdict(_summary(result.terminal))
-        return Reading(**summary, output="\n".join(unframed(output)), complete=complete, cursor=output.cursor)
+        return Reading(**summary, output=output.text, complete=output.complete, cursor=output.cursor)
     if tool.parameters is List:
         return Listing(tuple(_summary(info) for info in result or () if isinstance(info, Info)))
     return None

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from bgterm.output.text import plain
 from bgterm.output.views import Excerpt, Form
 from bgterm.process.job import Port, Process
-from bgterm.results import Asking, Info, Matches, Notice, Reason, Result, State, Stopped, Topic
+from bgterm.results import Asking, Info, Matches, Notice, Reason, Result, State, Stopped, Topic, Unread
 from bgterm.tools.answer import Reach
 from bgterm.tools.definitions import NO_TERMINALS
 from bgterm.tools.framing import counted, frame, unframed
@@ -72,9 +72,7 @@ def result(result: Result, reach: Reach, advice: Iterable[str] = ()) -> str:
         )
     lines = [f"{info.id} {', '.join(filter(None, why))}"]
     lines += _body(info, output, result.notified, result.match, asks=result.reason is Reason.PROMPT)
-    if result.skipped:
-        skipped = result.skipped
-        lines.append(f"{skipped.bytes:,} bytes from before this write are unread: cursor={skipped.cursor}.")
+    lines += _unread(result.unread)
     if result.unsent:
         lines.append(f"The program has yet to read {result.unsent:,} bytes of the input.")
     lines += _remarks(info, result.person_typed, reach)
@@ -115,7 +113,9 @@ def stopped(outcome: Stopped) -> str:
         line = f"{info.id} {state(info)}."
     else:
         line = f"{info.id} ended by itself before the stop: {state(info)}."
-    return line + stop_remarks(outcome)
+    return "\n".join(
+        [line + stop_remarks(outcome), *_body(info, outcome.output, Matches(), None, asks=False)]
+    )
 
 
 def stop_remarks(outcome: Stopped) -> str:
@@ -144,6 +144,7 @@ def notice(notice: Notice, reach: Reach) -> str:
         news += ", stopped on request"
     lines = [f"[bgterm] {info.id} {quoted(info.title)} {news}"]
     lines += _body(info, notice.output, notice.notified, None, asks=notice.topic is Topic.PROMPT)
+    lines += _unread(notice.unread)
     lines += _remarks(info, notice.person_typed, reach)
     return "\n".join(lines + ([f"cursor {notice.output.cursor}"] if notice.output else []))
 
@@ -168,6 +169,8 @@ LOST = (
 
 def _why(result: Result) -> str:
     match result.reason:
+        case Reason.ENDED if result.unmet:
+            return "ended before the condition was met"
         case Reason.MATCHED:
             return "pattern matched"
         case Reason.QUIET:
@@ -193,6 +196,13 @@ def _body(info: Info, output: Excerpt | None, notified: Matches, match: str | No
     if asks and not shown and info.prompt and info.prompt.line:
         lines.append(frame([info.prompt.line]))
     return lines
+
+
+def _unread(unread: Unread | None) -> list[str]:
+    if not unread:
+        return []
+    where = f"of {unread.stream}" if unread.stream else "from before a write"
+    return [f"{unread.bytes:,} bytes {where} are unread: cursor={unread.cursor}."]
 
 
 def _remarks(info: Info, person_typed: bool, reach: Reach) -> list[str]:

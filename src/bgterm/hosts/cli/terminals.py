@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import click
@@ -12,6 +13,7 @@ from bgterm.errors import BadCall
 from bgterm.hosts import client
 from bgterm.hosts.cli.sessions import json_option, others, print_json, session_option
 from bgterm.process import shell
+from bgterm.process.shell import own_heritage
 from bgterm.tools.definitions import NO_TERMINALS, TERMINAL_TOOLS
 
 FAILED, TIMED_OUT = 1, 124
@@ -74,6 +76,7 @@ def start(
     }
     # As bytes, since a variable or a folder name need not be valid UTF-8.
     place = {
+        "heritage": own_heritage(),
         "cwd": os.fsencode(os.getcwd()),
         "env": [(os.fsencode(name), os.fsencode(value)) for name, value in os.environ.items()],
     }
@@ -171,7 +174,7 @@ def logs(session: str | None, **body: Any) -> None:
       bgterm logs -f term-1
     """
     with _reaching(session) as name:
-        if client.request(name, "logs", body, on_event=click.echo)["state"] == "failed":
+        if client.request(name, "logs", body, on_event=partial(click.echo, nl=False))["state"] == "failed":
             sys.exit(FAILED)
 
 
@@ -210,14 +213,7 @@ def _show(answer: Mapping[str, Any], as_json: bool, list_name: str | None = None
     elif list_name:
         print_json({list_name: value, "notices": answer["notices"]})
     else:
-        text = "\n".join(
-            part["text"]
-            for part in value["output"]["parts"]
-            if "text" in part
-            for _ in range(part["repeats"])
-        )
-        short = {"id": value["terminal"]["id"], "text": text, "cursor": value["output"]["cursor"]}
-        print_json(short | value | {"notices": answer["notices"]})
+        print_json(answer["short"] | value | {"notices": answer["notices"]})
     if list_name:
         return
     if value["terminal"]["state"] == "failed":

@@ -58,11 +58,11 @@ class Keeper:
             if signal.SIGTERM in self._wait(None) or not self._connected:
                 self._connected = False
                 return False
-        _, arguments, cwd, env, pty = message
+        _, arguments, cwd, env, pty, heritage = message
         if not self._rules.table.adopts:
             env[MARKER.encode()] = self._rules.marker(os.getpid()).encode()
         try:
-            self._shell = launch(arguments, cwd, env, pty, stdio)
+            self._shell = launch(arguments, cwd, env, pty, heritage, stdio)
         except LaunchError as error:
             self._send(wire.FAILED, *error.args)
             return False

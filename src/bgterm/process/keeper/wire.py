@@ -1,7 +1,8 @@
 """Messages between the engine and a keeper. Both ends run the same interpreter, so they are marshalled.
 
 engine                                   keeper
-LAUNCH arguments, folder, env, has PTY   STARTED keeper's pid, shell's pid | FAILED step, errno
+LAUNCH arguments, folder, env, has PTY,  STARTED keeper's pid, shell's pid | FAILED step, errno
+       umask and limits
 INTERRUPT                                ENDED wait status, stopped, left, spared
 STOP grace                               SWEPT forced, survivors, spared
                                          EMPTY spared

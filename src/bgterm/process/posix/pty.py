@@ -89,8 +89,20 @@ class Pty:
 
     def write(self, data: bytes) -> None:
         if self._open:
+            if len(data) == 1 and self._discards_input(data):
+                # The kernel would do this too, but only once the signal had got past a full buffer.
+                self._queue.clear()
+                self._line = 0
+                termios.tcflush(self.slave, termios.TCIFLUSH)
             self._queue += data
             self._flush()
+
+    def _discards_input(self, key: bytes) -> bool:
+        attributes = self._attributes()
+        if not attributes or attributes[_LFLAG] & (termios.ISIG | termios.NOFLSH) != termios.ISIG:
+            return False
+        signals = [attributes[_CC][index] for index in (termios.VINTR, termios.VQUIT, termios.VSUSP)]
+        return key in signals and key not in (b"\0", b"\xff")
 
     def _attributes(self) -> list[Any]:
         with suppress(termios.error):

@@ -132,7 +132,8 @@ def _encode(launch: Launch) -> bytes:
     for name in launch.env:
         if not name or "=" in name:
             raise StartError(f"{name!r} cannot be the name of an environment variable")
-    return wire.encode(wire.LAUNCH, arguments, cwd, env, launch.size is not None)
+    heritage = (launch.heritage.umask, launch.heritage.limits) if launch.heritage else None
+    return wire.encode(wire.LAUNCH, arguments, cwd, env, launch.size is not None, heritage)
 
 
 def _reason(error: OSError) -> str:
