@@ -95,7 +95,7 @@ async def costs(backend):
             await exchange(backend, command, 200 if backend == "native" else 5),
         )
     idle = [f"{PYTHON} -q", "node", "sleep 300", f"{PYTHON} -m http.server -b 127.0.0.1 0"] * 2
-    print(f"{backend}, eight idle terminals:", await share(backend, idle, 15, attended=False))
+    print(f"{backend}, eight idle terminals:", await share(backend, idle, 30, attended=False))
     for name, command in LOADS.items():
         print(f"{backend}, a wait on {name}:", await share(backend, [command], 3, attended=True), flush=True)
 

@@ -9,6 +9,8 @@ _PAUSE = 0.015
 """Output that has flowed for a while must pause this long before a look."""
 _SAVINGS = 0.03
 """The CPU time that looks may spend in a burst."""
+_LONGEST_DEBT = 15
+"""However costly the looks were, new output gets one after this long."""
 
 
 class _Gait(Struct, frozen=True):
@@ -24,7 +26,7 @@ class _Gait(Struct, frozen=True):
 
 
 _ATTENDED = _Gait(flowing=0.25, growth=1, silent=(0.04, 0.25), silent_share=0.005, share=0.01)
-_UNATTENDED = _Gait(flowing=1, growth=3, silent=(2, 15), silent_share=0.0001, share=0.002)
+_UNATTENDED = _Gait(flowing=1, growth=3, silent=(2, 120), silent_share=0.0001, share=0.002)
 
 
 class Pace:
@@ -72,5 +74,5 @@ class Pace:
             longest = min(max(self._cost / gait.silent_share, least), most)
             silence = self._looked_at - self._unsettled_at
             due = self._looked_at + min(max(silence * gait.growth, _SOONEST), longest)
-        debt = min(-self._savings / gait.share, gait.silent[1])
+        debt = min(-self._savings / gait.share, gait.silent[1], _LONGEST_DEBT)
         return max(due, self._looked_at + debt)

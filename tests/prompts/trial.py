@@ -143,7 +143,7 @@ async def _stay_calm(session, terminal, calm, folder, outcome):
     with terminal.attended():
         for edit in (calm.edit, None) if calm.edit else (None,):
             result = await session.read(terminal.id, pattern=calm.shows, cursor=cursor)
-            assert result.reason is Reason.MATCHED or outcome.false_alarms, result.text
+            assert result.reason is Reason.MATCHED or outcome.false_alarms, result
             await asyncio.sleep(calm.seconds)  # Only time shows that nothing comes.
             cursor = terminal.output.end
             if edit:
