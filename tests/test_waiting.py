@@ -1,6 +1,7 @@
 import os
 import signal
 
+import pytest
 from support.agent import GATE, PYTHON, SERVER, cursor_of, open_gate, output_of, python
 
 from bgterm import Asking, Reason
@@ -105,8 +106,9 @@ async def test_hidden_input_is_a_password_prompt(agent):
     assert result.terminal.prompt.kind is Asking.PASSWORD
 
 
-async def test_a_stopped_process_is_suspended(agent):
-    started = await agent.session.start("echo up; exec sleep 300", pattern="up")
+@pytest.mark.parametrize("pty", [True, False])
+async def test_a_stopped_process_is_suspended(agent, pty):
+    started = await agent.session.start("echo up; exec sleep 300", pattern="up", pty=pty)
     os.kill(started.terminal.pid, signal.SIGSTOP)
     assert (await agent.read_terminal(id="term-1", until="exit")).startswith("term-1 running, suspended")
     assert (await agent.stop_terminal(ids=["term-1"])).startswith("term-1 killed")

@@ -20,6 +20,7 @@ from bgterm.scrubber import NAME, Scrubber
 _TITLE_CHARS = 80
 _REPLY_BACKLOG = 1 << 16
 """A program that sends queries and reads nothing gets no more replies than this."""
+_PIPE_LOOK_DELAY = 0.1
 _KEY_PATIENCE = 0.02
 _ESCAPE_PAUSE = 0.06
 
@@ -62,6 +63,7 @@ class Terminal:
         self._lookout: Lookout | None = None
         self._announced: Question | None = None
         self._attendants = 0
+        self._stopping = False
         self._early_replies = b""
         self._gate: Gate | None = None
         self._scrubber: Scrubber | None = None
@@ -193,6 +195,7 @@ class Terminal:
     async def stop(self, grace: float) -> StopReport:
         with self.attended():
             await self.started()
+            self._stopping = True
             if self._lookout:
                 # A stop suspends processes on its way, which is no news.
                 self._lookout.close()
@@ -212,7 +215,7 @@ class Terminal:
             elif self.job.unsent() < _REPLY_BACKLOG:
                 self.job.write(replies)
         self.output_at = monotonic()
-        if self._lookout:
+        if self._lookout and self.pty:
             self._lookout.on_output()
         self.printed.fire()
 
@@ -248,9 +251,17 @@ class Terminal:
         if self.pty and self.running:
             if self._early_replies:
                 self.job.write(self._early_replies)
-            self._lookout = Lookout(self.job, self.output, lambda: self._attendants > 0, self._on_look)
+            self._look_out()
+            assert self._lookout
             self._gate = Gate(self.job, self.output, self._lookout, self._write, self._learn_password)
+        else:
+            # On pipes there is only a suspension to find, so a quick command is spared the looks.
+            asyncio.get_running_loop().call_later(_PIPE_LOOK_DELAY, self._look_out)
         self.changed.fire()
+
+    def _look_out(self) -> None:
+        if self.job and self.running and not self._stopping:
+            self._lookout = Lookout(self.job, self.output, lambda: self._attendants > 0, self._on_look)
 
     def _on_look(self) -> None:
         if self._gate:
@@ -274,7 +285,7 @@ class Terminal:
         self._scrubber.add(password)
 
     async def _let_program_read(self, previous: bytes) -> None:
-        if not self.job or not self._lookout:
+        if not self.job or not self.pty:
             return
         if previous == keys.ESCAPE:
             # Or it would join the next key as Alt.

@@ -6,14 +6,14 @@ from typing import Any
 from bgterm.caller import Caller
 from bgterm.output.text import plain
 from bgterm.output.views import Budget, Cut, Gap, Stream
-from bgterm.results import Info, Notice, State, Stopped
+from bgterm.results import Info, Notice, State, Stopped, Topic
 from bgterm.session import Session
 from bgterm.settings import KIB
 from bgterm.terminal import Terminal
 from bgterm.tools.answer import Answer, Reach
 from bgterm.tools.definitions import BgKill, BgStart, BgStatus
 from bgterm.tools.framing import frame, unframed
-from bgterm.tools.wording import duration, processes, quoted, size, stop_remarks
+from bgterm.tools.wording import duration, processes, quoted, size, state, stop_remarks
 
 Bounds = dict[Stream, Budget]
 
@@ -83,6 +83,9 @@ async def results(session: Session, notices: Sequence[Notice], most_bytes: int |
     texts = []
     for notice in notices:
         info = notice.terminal
+        if notice.topic is not Topic.ENDED:
+            texts.append(f"Background terminal {_name(info)} is {state(info)}.")
+            continue
         verb = "was killed" if info.state is State.KILLED else "exited"
         lines = [f"Background terminal {_name(info)} {verb} ({info.ending}) after {duration(info.seconds)}."]
         if reporter := session.roster.get(info.id):
