@@ -68,9 +68,9 @@ def tsc() -> str:
 
 
 @functools.cache
-def packages() -> Path:
-    """The folder whose node_modules holds tests/hosts/package-lock.json. Its programs need `path()`."""
-    files = [ROOT / "tests" / "hosts" / name for name in ("package.json", "package-lock.json")]
+def packages(source: str = "tests/hosts") -> Path:
+    """The folder whose node_modules holds the package-lock.json in `source`. Its programs need `path()`."""
+    files = [ROOT / source / name for name in ("package.json", "package-lock.json")]
 
     def install(folder):
         folder.mkdir()
