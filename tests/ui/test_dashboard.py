@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from support.agent import GATE, SERVER, alive, open_gate, python
 from support.center import Person
 
@@ -10,8 +11,10 @@ def selected(screen):
     return re.search(r"\u276f.*?(term-\d+)", screen)[1]
 
 
-async def test_with_nothing_tracked_it_says_how_terminals_start(person):
-    assert "The agent starts them with start_terminal." in await person.screen()
+@pytest.mark.parametrize(("tools", "tool"), [("terminal", "start_terminal"), ("bg", "bg_start")])
+async def test_with_nothing_tracked_it_says_how_terminals_start(open_agent, tools, tool):
+    person = Person((await open_agent(tools=tools)).session)
+    assert f"The agent starts them with {tool}." in await person.screen()
     assert await person.press("enter", "x", "j") is None
     assert await person.press("escape") is Intent.CLOSE
 

@@ -17,6 +17,7 @@ from bgterm.ui.pace import Pace
 from bgterm.ui.paint import Palette, paint
 
 _TICK = 1.0
+_ECHO_SECONDS = 0.01
 
 Cells = Annotated[int, Meta(ge=1, le=2000)]
 
@@ -60,11 +61,14 @@ class Viewing:
                 self._left = self._left or await self._center.press(key)
         self._pace.hurry(monotonic())
         self._touched.fire()
+        # Drawing before a program has echoed the key would only hold up the frame that shows it.
+        wait = _ECHO_SECONDS if given.keys and self._center.attached else 0
+        asyncio.get_running_loop().call_later(wait, self._center.stirred.fire)
 
     async def show(self) -> Intent:
         shown: list[str] = []
         opened = monotonic()
-        news = Sleeper(self._session.changed, self._center.stirred, self._touched)
+        news = Sleeper(self._session.changed, self._center.stirred)
         try:
             with news, Sleeper(self._touched) as keys:
                 while not self._left:

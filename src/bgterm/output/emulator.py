@@ -134,7 +134,8 @@ class Emulator:
 
     def styled(self, scrollback: int = 0) -> list[list[Run]]:
         """The screen's rows, after up to `scrollback` that have left it."""
-        return [_runs(line.cells) for line in self._vt.lines()[-self._size[1] - scrollback :]]
+        lines = self._vt.lines()[-self._size[1] - scrollback :] if scrollback else self._vt.view()
+        return [_runs(line.cells) for line in lines]
 
 
 def _runs(cells: Iterable[Cell]) -> list[Run]:

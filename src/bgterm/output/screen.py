@@ -9,11 +9,12 @@ from msgspec import Struct
 from bgterm.output.emulator import PLAIN, Emulator, Run, Style
 from bgterm.output.log import Log
 from bgterm.output.masking import Masker
+from bgterm.output.patterns import native
 from bgterm.output.reader import CHUNK
-from bgterm.output.transcript import CONTEXT, PIPE_SCREEN
+from bgterm.output.transcript import CONTEXT, PIPE_SCREEN, VERTICAL
 from bgterm.output.views import Glance
 
-SCROLLBACK = 1000
+SCROLLBACK = 200
 _MOST_HIGHLIGHTS = 5
 _QUESTION = re.compile(r"^\? |\?(?: |$)|\b(?:select|choose|pick)\b", re.IGNORECASE)
 
@@ -42,7 +43,7 @@ class Screen:
         """Catch up. Of a flood, only the end can still be on the screen."""
         end = self._log.end if cursor is None else cursor
         switch, _, alternate = self._log.stretch(max(end - 1, 0))
-        reach = CHUNK if self._scrollback else CONTEXT
+        reach = CHUNK if self._scrollback and not self._scrolled_away(end) else CONTEXT
         # A full-screen program may draw a row once and never again, so none of it is skipped if it is near.
         start = max(switch - CONTEXT, end - 4 * CHUNK, 0) if alternate else max(end - reach, 0)
         skipped = start > self.cursor
@@ -59,6 +60,13 @@ class Screen:
                 data, skipped = data[data.find(b"\n", 0, len(data) // 2) + 1 :], False
             self._emulator.feed(data.replace(b"\n", b"\r\n") if self._pipes else data)
         return self._emulator
+
+    def _scrolled_away(self, end: int) -> bool:
+        """Whether the newest output alone fills the screen, with rows to spare."""
+        if end - self.cursor <= CONTEXT:
+            return False
+        newest, _ = self._log.raw(end - CONTEXT, CONTEXT)
+        return newest.count(b"\n") > 2 * self._size[1] and not native(VERTICAL).search(newest)
 
     def resize(self, size: tuple[int, int]) -> None:
         self.draw().resize(size)

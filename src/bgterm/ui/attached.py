@@ -26,6 +26,8 @@ from bgterm.ui.scroll import Scroll
 _BACK = ("ctrl+]", "ctrl+5")
 """Terminals send one byte for both, and not every keyboard has a plain `]`."""
 _STOP = "ctrl+x"
+_NARROWEST = 10
+"""The emulator fails on a wide character that no row has room for."""
 _ARMED_SECONDS = 3.0
 _TYPING_SECONDS = 0.7
 """Each key answers a question and brings the next. For this long, the heading does not flicker with that."""
@@ -46,7 +48,7 @@ class Attached:
         self._typing_until = 0.0
 
     def fit(self, size: Size) -> None:
-        self._size = size[0], chrome.body_rows(size[1])
+        self._size = max(size[0], _NARROWEST), chrome.body_rows(size[1])
         self.terminal.fit(self, self._size)
 
     async def press(self, key: Key) -> Intent | None:

@@ -25,7 +25,7 @@ class Center:
 
     def __init__(self, session: Session, bindings: Bindings, size: Size) -> None:
         self.stirred = Pulse()
-        """Fires when the terminal in view prints."""
+        """Fires when the view may have changed, as when its terminal prints."""
         self._session = session
         self._bindings = bindings
         self._size = size
@@ -35,6 +35,10 @@ class Center:
         self._watching = ExitStack()
         self._attachment = ExitStack()
         self._stops: dict[str, asyncio.Task[object]] = {}
+
+    @property
+    def attached(self) -> bool:
+        return isinstance(self._detail, Attached)
 
     def arrange(self, size: Size, tabs: Sequence[Tab]) -> None:
         self._size, self._dashboard.tabs = size, tabs

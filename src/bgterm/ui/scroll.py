@@ -1,6 +1,7 @@
 """A place in a terminal's readable text. Only the blocks around it are in memory, however long the log."""
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 from rich.cells import chop_cells
@@ -55,14 +56,16 @@ class Scroll:
         return int(100 * (start + (end - start) * share) / (self._output.end or 1))
 
     async def rows(self, size: Size) -> list[Row]:
+        if size[0] != self._size[0]:
+            self._skip = 0
         self._size = size
         if self.following and self._followed != (now := (self._output.total(self._stream), size)):
             self._followed = now
             await self._to_end()
         rows: list[Row] = []
-        for line in self._lines[self._top : await self._fill()]:
-            rows += self._marked(line)
-        return rows[self._skip : self._skip + size[1]]
+        for index in range(self._top, await self._fill()):
+            rows += self._marked(self._lines[index], 0 if rows else self._skip, size[1] - len(rows))
+        return rows
 
     async def move(self, rows: int) -> None:
         """Reaching the end follows the output again."""
@@ -119,12 +122,17 @@ class Scroll:
         while not reader.done:
             items += reader.step()
         raw = b"".join(item.data for item in [*items, *reader.rest()] if isinstance(item, Chunk))
-        return bool(self.sought.search(source.masker.hide(strip(raw)).decode(errors="replace")))
+        text = source.masker.hide(strip(raw)).decode(errors="replace")
+        # A pattern that ignores case is far slower than making the text lower case, as the pattern is.
+        return bool(re.search(self.sought.pattern, text.lower() if self.sought.flags & re.I else text))
 
     async def _reveal(self, index: int) -> None:
         self._hit = line = self._lines[index]
         found = self.sought.search(line.text) if self.sought else None
-        self._top, self._skip = index, len(self._wrap(line.text[: found.start() + 1 if found else 0])) - 1
+        self._top, self._skip = (
+            index,
+            len(_wrap(line.text[: found.start() + 1 if found else 0], self._size[0])) - 1,
+        )
         self.following = False
         await self._up(self._size[1] // 3)
         await self._fill()
@@ -221,19 +229,18 @@ class Scroll:
         self._lines += lines
 
     def _source(self) -> Source:
-        return self._output._source(self._stream)
+        return self._output.source(self._stream)
 
     def _height(self, index: int) -> int:
-        return len(self._wrap(self._lines[index].text))
+        return len(_wrap(self._lines[index].text, self._size[0]))
 
-    def _wrap(self, text: str) -> list[str]:
-        return chop_cells(text, self._size[0]) or [""]
-
-    def _marked(self, line: Span) -> list[Row]:
-        """A line's rows, with what was sought standing out, also across a wrap."""
+    def _marked(self, line: Span, skip: int, most: int) -> list[Row]:
+        """Some rows of a line, with what was sought standing out, also across a wrap."""
+        texts = _wrap(line.text, self._size[0])
+        rows, start = [], sum(map(len, texts[:skip]))
         hits = [found.span() for found in self.sought.finditer(line.text)] if self.sought else []
-        rows, start = [], 0
-        for text in self._wrap(line.text):
+        hits = [(a, b) for a, b in hits if b > start and a < start + most * self._size[0]]
+        for text in texts[skip : skip + most]:
             pieces: list[Piece] = []
             end = start + len(text)
             for first, last in ((max(a, start), min(b, end)) for a, b in hits if a < end and b > start):
@@ -243,6 +250,11 @@ class Scroll:
             rows.append(Row([*pieces, Span(line.text[start:end], line.tone)]))
             start = end
         return rows
+
+
+@lru_cache(maxsize=256)
+def _wrap(text: str, width: int) -> list[str]:
+    return chop_cells(text, width) or [""]
 
 
 def _lines(passage: Passage) -> list[Span]:

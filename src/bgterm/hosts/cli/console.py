@@ -36,6 +36,7 @@ class Console:
         self._on_keys = on_keys
         self._on_resize = on_resize
         self._shown: Sequence[str] = ()
+        self._known_size = self.size
         self._flush: asyncio.TimerHandle | None = None
 
     @property
@@ -75,7 +76,13 @@ class Console:
         self._shown = frame
         self._output.flush()
 
+    def check_size(self) -> None:
+        """Windows has no signal for a resize."""
+        if self.size != self._known_size:
+            self._resized()
+
     def _resized(self) -> None:
+        self._known_size = self.size
         self._shown = ()
         self._on_resize()
 

@@ -105,6 +105,7 @@ class Watcher:
     async def _search(self) -> None:
         while True:
             await asyncio.sleep(_SEARCH_SECONDS)
+            self._console.check_size()
             if (found := await asyncio.to_thread(client.live_sessions)) != self._sessions:
                 self._sessions = found
                 self._on_look()

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 from support.agent import GATE, open_gate, python, soon
-from support.center import Person
 
 from bgterm.results import Asking
 
@@ -34,13 +33,6 @@ PROGRAMS = {
     "shows it": python(RAW.format(pause=None, echo="b''.join([p] * p.endswith(b'\\n'))")),
     "redraws": python(RAW.format(pause=0.001, echo="b''")),
 }
-
-
-@pytest.fixture
-async def person(agent):
-    person = Person(agent.session)
-    yield person
-    person.center.close()
 
 
 async def assert_kept_secret(agent, person):
