@@ -18,7 +18,7 @@ from bgterm.errors import BadCall
 from bgterm.hosts.claude import hook as claude_hook
 from bgterm.hosts.claude.server import Claude
 from bgterm.hosts.codex.config import HOOK_TOOL
-from bgterm.hosts.codex.threads import Codex
+from bgterm.hosts.codex.threads import PLACE, Codex, Thread
 from bgterm.hosts.control import Control
 from bgterm.hosts.hooks import Conversation
 from bgterm.hosts.wire import Receipts
@@ -35,6 +35,12 @@ Context = ServerRequestContext[Any]
 
 class _Lease(types.RequestParams):
     lease_id: str
+
+
+class _CodexServer(Server[Any]):
+    def get_capabilities(self, *arguments: Any, **options: Any) -> types.ServerCapabilities:
+        capabilities = super().get_capabilities(*arguments, **options)
+        return capabilities.model_copy(update={"experimental": {PLACE: {}}})
 
 
 class McpHost:
@@ -60,10 +66,9 @@ class McpHost:
         self._tools = TOOL_SETS[settings.tools]
         self._conversations: dict[str, Conversation] = {}
         self._controls: dict[str, Control] = {}
-        self._leases: dict[str, str] = {}
         self._numbers = count(1)
         self._receipts = Receipts()
-        self.server: Server[Any] = Server(
+        self.server: Server[Any] = (_CodexServer if codex else Server)(
             "bgterm",
             version=__version__,
             instructions=" ".join(self._tools.guidelines),
@@ -96,24 +101,25 @@ class McpHost:
     ) -> types.CallToolResult:
         meta = dict(context.meta or {})
         thread = str(meta.get("threadId", ""))
-        self._leases[thread] = str(meta.get("codex/connectionLease"))
         conversation, arguments = self._conversation(thread), request.arguments or {}
+        in_codex = conversation if isinstance(conversation, Thread) else None
+        if in_codex:
+            in_codex.note_call(meta)
         caller = Caller(cwd=conversation.cwd, max_wait_ms=self._max_wait_ms)
         reporting = asyncio.create_task(_report_progress(context.session.report_progress))
         try:
-            if self._codex and request.name == HOOK_TOOL:
-                text = await self._codex.hook(thread, conversation, arguments, caller)
+            if in_codex and request.name == HOOK_TOOL:
+                text = await in_codex.hook(arguments, caller)
             elif self._bad_settings:
                 raise BadCall(f"{self._bad_settings}. The user has to correct that and restart Codex.")
             else:
                 tool = self._tools.find(request.name)
-                if self._codex and tool.parameters in (Start, BgStart):
-                    self._codex.note_call(meta)
-                    caller.env = self._codex.environment(conversation.cwd)
+                if in_codex and tool.parameters in (Start, BgStart):
+                    caller.env = in_codex.codex.environment(conversation.cwd)
                 await self._publish(thread)
                 text = (await call(conversation.session, tool, arguments, caller, conversation.reach)).text
-                if self._codex:
-                    self._codex.note_answer(thread, text, caller)
+                if in_codex:
+                    in_codex.note_answer(text, caller)
         except BadCall as error:
             return _text(str(error), is_error=True)
         finally:
@@ -128,13 +134,20 @@ class McpHost:
         return types.EmptyResult()
 
     async def _lease_released(self, _: Context, lease: _Lease) -> types.EmptyResult:
-        threads = [thread for thread, id in self._leases.items() if id == lease.lease_id]
+        threads = [
+            id
+            for id, each in self._conversations.items()
+            if isinstance(each, Thread) and each.lease == lease.lease_id
+        ]
         await asyncio.gather(*map(self._end, threads))
         return types.EmptyResult()
 
     def _conversation(self, thread: str) -> Conversation:
         if thread not in self._conversations:
-            self._conversations[thread] = Conversation(Session(self._settings))
+            session = Session(self._settings)
+            self._conversations[thread] = (
+                Thread(session, thread, self._codex) if self._codex else Conversation(session)
+            )
         return self._conversations[thread]
 
     async def _publish(self, thread: str, name: str | None = None) -> None:
@@ -150,9 +163,6 @@ class McpHost:
             await control.open()
 
     async def _end(self, thread: str) -> None:
-        self._leases.pop(thread, None)
-        if self._codex:
-            self._codex.forget(thread)
         control = self._controls.pop(thread, None)
         try:
             await self._conversations.pop(thread).session.close()

@@ -6,7 +6,7 @@ import subprocess
 import threading
 
 import pytest
-from support.agent import GATE, alive, eventually, number_after, open_gate
+from support.agent import GATE, alive, eventually, number_after, open_gate, output_of
 from support.codexhost import call, say
 
 from bgterm.hosts import client
@@ -211,6 +211,23 @@ def test_after_compaction_the_model_is_reminded_of_what_runs(codex):
     assert host.model.requests[-1].count('still work:\nterm-1 running "the build"') == 1
 
 
+@pytest.mark.parametrize("trust", [True, False])
+def test_terminals_start_in_the_thread_s_folder_and_outlast_a_move(codex, trust):
+    where = start("pwd", until="exit", wait_ms=30_000)
+    host = codex(start(), say("idle"), where, call("list_terminals"), trust=trust)
+    (elsewhere := host.root / "größer 100%41").mkdir()
+    server = host.app_server()
+    thread = server.thread()
+    server.turn(thread)
+    moved = server.request(
+        "turn/start", threadId=thread, cwd=str(elsewhere), input=[{"type": "text", "text": "go"}]
+    )
+    server.finish(moved["turn"]["id"])
+    _, printed, listed = host.model.requests[-1].answers()
+    assert output_of(printed) == str(elsewhere)
+    assert re.search(f"term-1 running .*{re.escape(str(host.cwd))}", listed)
+
+
 STUBBORN = "trap '' TERM HUP; (setsid sleep 300 & echo pid=$!.); sleep 300"
 
 
@@ -230,6 +247,5 @@ def test_a_closed_thread_s_terminals_stop_and_the_others_run_on(codex):
     gone, stays = (int(re.search(r"pid=(\d+)", sent(host, name)[-1].answers()[0])[1]) for name in "ab")
     server.request("thread/archive", threadId=a)
     eventually(lambda: not alive(gone))
-    server.send({"id": "reload", "method": "config/mcpServer/reload"})
     server.turn(b)
     assert alive(stays)

@@ -48,7 +48,8 @@ def test_installing_shows_its_changes_and_can_be_repeated_and_undone(run, tmp_pa
 @pytest.mark.parametrize("host", ["codex", "claude"])
 def test_nothing_is_approved_or_trusted_for_the_user(run, tmp_path, host):
     assert "Left for you to approve" in run("install", host)
-    for text in snapshot(tmp_path).values():
+    for written in snapshot(tmp_path).values():
+        text = written.replace(bytes(tmp_path), b"")
         assert not any(word in text for word in (b"approv", b"trusted_hash", b"allow", b"permission"))
 
 

@@ -24,7 +24,8 @@ def test_the_written_commands_need_no_bgterm_on_path_and_import_nothing_from_a_p
     subprocess.run([*bgterm, "--version"], check=True, capture_output=True)
     path = {"PATH": installs.without("bgterm", tmp_path)}
     with CodexHost([JOB, say("done")], bgterm=bgterm, env=path) as host:
-        (host.cwd / "click.py").write_text("raise SystemExit('hijacked')")
+        for folder in (host.cwd, host.home):
+            (folder / "click.py").write_text("raise SystemExit('hijacked')")
         assert "\n42\n" in host.exec().answers()[0]
         assert (str(LAUNCHER) in host.config.read_text()) == (source == "launcher")
     with pihost.PiHost([JOB], extensions=[], env=path) as host:

@@ -27,7 +27,7 @@ class _Entry(Struct, frozen=True):
 
 
 class Ledger:
-    """The answers of one thread's current turn."""
+    """The answers that a thread was sent since its last prompt."""
 
     def __init__(self, transcript: str) -> None:
         self._transcript = transcript
@@ -40,12 +40,10 @@ class Ledger:
             self._entries.append(_Entry(headline, os.path.getsize(self._transcript), caller))
 
     def settle(self) -> None:
-        """Call as a prompt arrives. Gives back what each dropped answer had used up."""
+        """Call as the next prompt arrives. Gives back what each dropped answer had used up."""
         if self.interrupted and self._entries:
             with suppress(OSError):
                 self._refund()
-        self._entries.clear()
-        self.interrupted = False
 
     def _refund(self) -> None:
         missing, readable = list(self._entries), False

@@ -7,7 +7,11 @@ import os
 import subprocess
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import msgspec
 import psutil
@@ -19,8 +23,12 @@ from bgterm.hosts.codex.environment import job_environment
 from bgterm.hosts.codex.ledger import Ledger
 from bgterm.hosts.hooks import Conversation, Event
 from bgterm.hosts.parent import host_process
+from bgterm.session import Session
 from bgterm.tools.answer import Reach
 from bgterm.tools.wording import DOORBELL
+
+PLACE = "codex/sandbox-state-meta"
+"""A server that declares this is told the thread's folder with each call."""
 
 _RETRY_PAUSES = (1, 5, 30)
 
@@ -28,91 +36,92 @@ _RETRY_PAUSES = (1, 5, 30)
 class Codex:
     def __init__(self) -> None:
         self._granted = dict(os.environ)
-        self._prompted: set[str] = set()
-        self._ledgers: dict[str, Ledger] = {}
-        self._one_shot = False
-        self._bells: dict[str, asyncio.Task[None]] = {}
-        try:
+        self.program: str = "codex"
+        self._argv: list[str] = []
+        self._env: dict[str, str] = {}
+        with suppress(psutil.Error):
             parent = host_process()
-            self._program, self._argv, self._env = parent.exe(), parent.cmdline(), parent.environ()
-        except psutil.Error:
-            self._program, self._argv, self._env = "codex", [], {}
-        if not os.path.basename(self._program).lower().startswith("codex"):
-            self._program, self._argv, self._env = "codex", [], {}
+            if os.path.basename(parent.exe()).lower().startswith("codex"):
+                self.program, self._argv, self._env = parent.exe(), parent.cmdline(), parent.environ()
 
     def own_settings(self) -> dict[str, str]:
         """The `BGTERM_*` variables that Codex kept from this server."""
         return {name: value for name, value in self._env.items() if name.startswith("BGTERM_")}
 
     def environment(self, cwd: str | None) -> dict[str, str]:
-        return job_environment(self._env, self._granted, self._argv, cwd or os.getcwd())
+        if cwd is None:
+            raise BadCall("Codex has not said which folder this thread is in. The user has to update Codex.")
+        return job_environment(self._env, self._granted, self._argv, cwd)
+
+
+class Thread(Conversation):
+    def __init__(self, session: Session, id: str, codex: Codex) -> None:
+        super().__init__(session)
+        self.codex = codex
+        self.lease: str | None = None
+        self._id = id
+        self._prompted = False
+        self._one_shot = False
+        self._ledger: Ledger | None = None
+        self._bell: asyncio.Task[None] | None = None
 
     def note_call(self, meta: Mapping[str, Any]) -> None:
-        """`codex exec` ends with its turn, and a message queued for it would wait for a resume."""
-        self._one_shot |= meta.get("x-codex-turn-metadata", {}).get("turn_trigger") == "exec"
+        self.lease = meta.get("codex/connectionLease")
+        if folder := meta.get(PLACE, {}).get("sandboxCwd"):
+            self.cwd = url2pathname(urlsplit(folder).path) if folder.startswith("file:") else folder
+        if turn := meta.get("x-codex-turn-metadata"):
+            # `codex exec` ends with its turn, and a message queued for it would wait for a resume.
+            self._one_shot = turn.get("turn_trigger") == "exec"
 
-    def note_answer(self, thread: str, text: str, caller: Caller) -> None:
-        if ledger := self._ledgers.get(thread):
-            ledger.add(text, caller)
+    def note_answer(self, text: str, caller: Caller) -> None:
+        if self._ledger:
+            self._ledger.add(text, caller)
 
-    async def hook(
-        self, thread: str, conversation: Conversation, arguments: Mapping[str, Any], caller: Caller
-    ) -> str:
+    async def news(self, caller: Caller) -> str | None:
+        if text := await super().news(caller):
+            self.note_answer(text, caller)
+        return text
+
+    async def hook(self, arguments: Mapping[str, Any], caller: Caller) -> str:
         try:
             event = msgspec.convert(arguments, Event)
         except msgspec.ValidationError as error:
             raise BadCall(f"Malformed hook input: {error}. Run bgterm install codex again.") from None
-        name = event.hook_event_name
-        conversation.cwd = event.cwd or conversation.cwd
-        if name == "UserPromptSubmit" and thread not in self._prompted:
-            self._prompted.add(thread)
-            if _stop_hooks_run():
-                conversation.reach = Reach.PUSH
-        elif name == "Stop":
-            conversation.reach = Reach.PUSH
-        if bell := self._bells.pop(thread, None):
-            bell.cancel()
-        self._keep_ledger(thread, event)
-        verdict = await conversation.answer(event, caller)
-        if news := verdict.get("hookSpecificOutput", {}).get("additionalContext"):
-            self.note_answer(thread, news, caller)
-        elif verdict and not conversation.idle:
-            self.note_answer(thread, verdict["reason"], caller)
+        self._note_event(event)
+        if self._bell:
+            self._bell.cancel()
+        verdict = await self.answer(event, caller)
         # The doorbell carries no news. The prompt hook attaches that, so it has to be running.
         # A subagent that has stopped has handed in its work, and is left alone.
-        if conversation.idle and thread in self._prompted and not self._one_shot and name != "SubagentStop":
-            self._bells[thread] = asyncio.create_task(self._ring_when_due(thread, conversation))
+        if self.idle and self._prompted and not self._one_shot and event.hook_event_name != "SubagentStop":
+            self._bell = asyncio.create_task(self._ring_when_due())
         return json.dumps(verdict, ensure_ascii=False)
 
-    def forget(self, thread: str) -> None:
-        self._prompted.discard(thread)
-        self._ledgers.pop(thread, None)
-        if bell := self._bells.pop(thread, None):
-            bell.cancel()
+    def _note_event(self, event: Event) -> None:
+        self.cwd = event.cwd or self.cwd
+        match event.hook_event_name:
+            case "UserPromptSubmit":
+                if not self._prompted and _stop_hooks_run():
+                    self.reach = Reach.PUSH
+                self._prompted = True
+                if self._ledger:
+                    self._ledger.settle()
+                self._ledger = Ledger(event.transcript_path) if event.transcript_path else None
+            case "Stop":
+                self.reach = Reach.PUSH
+            case "Interrupt" if self._ledger:
+                self._ledger.interrupted = True
 
-    def _keep_ledger(self, thread: str, event: Event) -> None:
-        if event.transcript_path:
-            self._ledgers.setdefault(thread, Ledger(event.transcript_path))
-        if ledger := self._ledgers.get(thread):
-            ledger.interrupted |= event.hook_event_name == "Interrupt"
-            if event.hook_event_name == "UserPromptSubmit":
-                ledger.settle()
-
-    async def _ring_when_due(self, thread: str, conversation: Conversation) -> None:
-        command = [self._program, "queue", "--thread", thread, "--message", DOORBELL]
+    async def _ring_when_due(self) -> None:
+        """Ends with the session, which then has nothing that could become due."""
+        command = [self.codex.program, "queue", "--thread", self._id, "--message", DOORBELL]
+        ring = partial(subprocess.run, command, input=b"", capture_output=True, check=True, timeout=30)
         for pause in _RETRY_PAUSES:
-            if not await conversation.until_due():
+            if not await self.until_due():
                 return
             try:
                 # In a thread, so that a hook which cancels this task leaves no half-sent message.
-                await asyncio.to_thread(
-                    subprocess.run,
-                    command,
-                    stdin=subprocess.DEVNULL,
-                    capture_output=True,
-                    check=True,
-                    timeout=30,
-                )
+                await asyncio.to_thread(ring)
                 return
             except (OSError, subprocess.SubprocessError) as error:
                 logging.getLogger(__name__).warning("Cannot wake the thread: %s", error)

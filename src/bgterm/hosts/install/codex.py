@@ -67,6 +67,8 @@ def install() -> list[Change]:
     wanted = {
         "command": program,
         "args": [*arguments, "mcp", "--host", "codex"],
+        # Else Codex replaces the server, and so ends every terminal, when a thread changes its folder.
+        "cwd": str(home()),
         "env_vars": present.env_vars + [name for name in _PASSED if name not in present.env_vars],
         # Else a slow start leaves the tools out of the first request, and skips its hooks.
         "required": True,
