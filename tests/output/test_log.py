@@ -1,5 +1,4 @@
 import os
-import resource
 import shutil
 import stat
 import tracemalloc
@@ -68,6 +67,7 @@ async def test_a_log_deleted_after_the_end_costs_a_gap(tmp_path):
 
 async def test_a_disk_that_refuses_a_write_costs_a_gap(tmp_path):
     output = new_output(tmp_path, ring_bytes=4096)
+    resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:

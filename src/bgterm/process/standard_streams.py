@@ -1,16 +1,31 @@
-"""This process's standard input and output, as asyncio streams for a protocol."""
+"""This process's standard input and output, as each system needs them handled."""
 
-import asyncio
+import io
 import os
 import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bgterm.process.local_socket import Streams
 
 
-async def take_standard_streams(limit: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+def print_any_character() -> None:
+    """Into a pipe, Windows would use a code page that lacks most of them."""
+    if sys.platform == "win32":
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
+
+
+async def take_standard_streams(limit: int) -> "Streams":
+    """For a protocol, which has them to itself from now on."""
     if sys.platform == "win32":
         from bgterm.process.windows.pipe_server import standard_streams
 
         reader, writer = standard_streams(limit)
     else:
+        import asyncio
+
         loop = asyncio.get_running_loop()
         reader = asyncio.StreamReader(limit)
         await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)

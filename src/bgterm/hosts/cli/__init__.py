@@ -1,5 +1,7 @@
 """The `bgterm` command. Each command's module is loaded only when it is run."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -7,6 +9,7 @@ import click
 
 from bgterm import __version__
 from bgterm.errors import BadCall
+from bgterm.process.standard_streams import print_any_character
 
 BAD_CALL = 2
 
@@ -67,4 +70,6 @@ def bgterm() -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Collecting at exit would be a tenth of a short command's time.
+    print_any_character()
     bgterm(prog_name="bgterm", windows_expand_args=False)

@@ -20,30 +20,41 @@ if sys.platform != "win32":
 if TYPE_CHECKING:
     from bgterm.process.local_socket import Streams, Visit
 
+_BACKLOG = 8
+"""How many clients can connect while the loop is busy. More wait their turn."""
+
 
 class PipeServer:
     def __init__(self, visit: "Visit", limit: int) -> None:
         self.address = pipes.fresh_address()
         self._visit = visit
         self._limit = limit
-        self._next = windows_utils.PipeHandle(pipes.create(self.address, first=True))
         self._visits: set[asyncio.Future[None]] = set()
-        self._accepting = asyncio.create_task(self._accept())
-        self._accepting.add_done_callback(lambda _: self._next.close())
+        self._idle = [self._instance(first=not slot) for slot in range(_BACKLOG)]
+        self._accepting = asyncio.gather(*map(self._accept, range(_BACKLOG)), return_exceptions=True)
+        self._accepting.add_done_callback(self._close_idle)
 
     def close(self) -> None:
         self._accepting.cancel()
 
-    async def _accept(self) -> None:
+    def _instance(self, *, first: bool = False) -> Any:
+        return windows_utils.PipeHandle(pipes.create(self.address, first=first))
+
+    def _close_idle(self, accepting: asyncio.Future[Any]) -> None:
+        with suppress(asyncio.CancelledError):
+            accepting.result()
+        for pipe in self._idle:
+            pipe.close()
+
+    async def _accept(self, slot: int) -> None:
         loop: Any = asyncio.get_running_loop()
         while True:
             try:
-                await loop._proactor.accept_pipe(self._next)
+                await loop._proactor.accept_pipe(self._idle[slot])
                 connected = True
             except ConnectionError:
                 connected = False  # It only looked whether we are here.
-            # The next instance comes first: the address lasts only while there is one.
-            pipe, self._next = self._next, windows_utils.PipeHandle(pipes.create(self.address, first=False))
+            pipe, self._idle[slot] = self._idle[slot], self._instance()
             if connected:
                 visit = asyncio.ensure_future(self._visit(*_streams(pipe, self._limit)))
                 self._visits.add(visit)

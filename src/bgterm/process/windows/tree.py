@@ -23,7 +23,7 @@ if sys.platform != "win32":
 
 _PROCESS_LIST, _EXTENDED_LIMITS = 3, 9
 _DIE_ON_EXCEPTION, _KILL_ON_CLOSE = 0x400, 0x2000  # The first keeps a crash from waiting on a dialog.
-_TERMINATE, _QUERY = 0x1, 0x1000
+_TERMINATE, _QUERY = 0x1, 0x400
 _MORE_DATA = 234
 _KILLED = 1
 _CONSOLE_HOST = "conhost.exe"
@@ -122,11 +122,10 @@ class Tree:
             return _Member(Process(pid, "a protected process"), 0)
         except OSError:
             return None
-        with suppress(OSError):
-            # The pid may have gone to a stranger since the list was made.
-            api.is_in_job(handle, self.handle, byref(inside := BOOL()))
-            if inside:
-                return self._judge(Process(pid, _name(handle)), handle)
+        # The pid may have gone to a stranger since the list was made.
+        api.is_in_job(handle, self.handle, byref(inside := BOOL()))
+        if inside:
+            return self._judge(Process(pid, _name(handle)), handle)
         _winapi.CloseHandle(handle)
         return None
 
