@@ -1,9 +1,15 @@
+import contextlib
+import functools
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support.outputs import grep, hits, new_output, numbered, only, write
 
 from bgterm.errors import BadCall
 from bgterm.output.patterns import compile_pattern
-from bgterm.output.search import MOST_COUNTED
+from bgterm.output.search import MOST_COUNTED, plainly_misses
+from bgterm.output.text import strip
 from bgterm.output.views import Budget, Cut, Line
 
 
@@ -21,6 +27,32 @@ async def test_grep_searches_what_is_readable(tmp_path):
     output = new_output(tmp_path, "a\r\n\x1b[31mer\x1b[1mror\x1b[0m: x\r\nerror 1%\r\x1b[Kfine\r\nlast error")
     assert hits(await grep(output, "error")) == [(2, "error: x"), (4, "last error")]
     assert (await grep(output, "31m")).parts == ()
+
+
+SYNTAX = [
+    *"ab1mé.^$|*+?]{",
+    *[r"\b", r"\B", r"\A", r"\z", r"\d", r"\W", r"\pL", r"\p{Latin}", r"\x61", r"\x{e9}", r"\141", r"\["],
+    *["[^a]", "[]a]", "[[:alpha:]]", r"[\]b]", "{2}", "{1,2}", "(a|b)", "(?i)A", "(?P<n>a)", r"\Qa*\E"],
+]
+PIECES = [*"ab1mé []{*\n", "\r\n", "\x1b[0m", "\x1b[1;31m", "\x1b[K", "\x1b[?25l", "\x1b]0;t\x07", "\x1b(B"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_no_line_that_matches_is_passed_over_for_its_colours(text):
+    raw = f"\x1b[m{text}\n".encode()
+    for source in (one + other for one in SYNTAX for other in ["", *SYNTAX]):
+        if (pattern := valid_pattern(source)) and any(pattern.lines(strip(raw))):
+            assert not plainly_misses(pattern, raw), source
+
+
+@functools.cache
+def valid_pattern(source):
+    with contextlib.suppress(BadCall):
+        return compile_pattern(source)
+
+
+def test_coloured_lines_without_a_match_are_passed_over():
+    assert plainly_misses(compile_pattern("^err(or)?:"), b"\x1b[1;31mwarning\x1b[0m\x1b[K: error: no\r\n")
 
 
 async def test_grep_finds_what_a_clear_erased_and_what_a_full_screen_shows(tmp_path):

@@ -1,10 +1,18 @@
 """Regular expressions on re2, which scans natively and cannot be made to backtrack."""
 
 import functools
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from bgterm.errors import BadCall
+
+_STYLES = r"(?:\x1b\[(?:[0-9;]*m|0?K))*"
+_OTHER_ESCAPE = r"\x1b(?:[^\[]|\[[0-9;]*(?:[^0-9;mK]|[1-9;]K|[0-9;]0K))"
+_TOKEN = (
+    r"(?s)(?P<syntax>\(\?[a-zA-Z-]*[:)]|\(\?P?<\w+>|\{\d+(?:,\d*)?\}|[()|*+?$])|(?P<edge>\\[AzbB])"
+    r"|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]|\\(?:[pPx]\{[^}]*\}|[pP].|x..|[0-7]{1,3}|.)|."
+)
 
 
 class Pattern:
@@ -15,7 +23,7 @@ class Pattern:
 
         self.text = text
         self.spans_lines = "\n" in text or "\\n" in text.replace("[^\\n", "")
-        options = re2.Options()
+        self._options = options = re2.Options()
         options.log_errors = False
         options.never_capture = True
         options.never_nl = not self.spans_lines
@@ -35,6 +43,26 @@ class Pattern:
     def find(self, text: bytes, start: int = 0) -> tuple[int, int] | None:
         match = self._regex.search(text, start)
         return None if match is None else match.span()
+
+    def may_match_styled(self, raw: bytes) -> bool:
+        """False only if the escapes in `raw` are all styles, and the text between them has no match."""
+        return self._styled is None or self._styled.search(raw) is not None
+
+    @functools.cached_property
+    def _styled(self) -> Any:
+        """The expression with room for styles after each character: far quicker than taking them out."""
+        import re2
+
+        def loosen(token: re.Match[str]) -> str:
+            return token[0] if token["syntax"] else "(?:)" if token["edge"] else f"(?:{token[0]}{_STYLES})"
+
+        if "\\Q" in self.text:
+            return None
+        try:
+            source = f"(?m){_OTHER_ESCAPE}|{re.sub(_TOKEN, loosen, self.text)}"
+            return re2.compile(source.encode(), self._options)
+        except re2.error:  # It grew too large.
+            return None
 
     def lines(self, text: bytes) -> Iterator[tuple[int, int, int]]:
         """For each line in which a match ends: its start, its end, and where in it the match is."""

@@ -22,6 +22,7 @@ _EVENT = (
     rb"|\[(?:\??6n|5n|>?0?c|18t)|\]1[012];\?(?:\x07|\x1b\\)|c)"
 )
 _CARET = b"\x1b[?25"
+_EITHER = rb"\x1b\[\?25[hl]|" + _EVENT
 _UNFINISHED = re.compile(rb"\x1b(?:\[[0-9;?>$]*|\][0-9;?]*\x1b?)?\Z")
 _LONGEST = 56
 _MOST_REPLIES = 256
@@ -56,8 +57,9 @@ class Scanner:
         data = self._held + chunk
         if b"\x1b" not in data:
             return b""
-        base, position, replies = end - len(data), 0, list[bytes]()
-        for match in native(_EVENT).finditer(data):
+        first = native(_EITHER).search(data)
+        base, position, replies = end - len(data), first.start() if first else len(data), list[bytes]()
+        for match in native(_EVENT).finditer(data, position):
             start, stop = match.span()
             event = data[start + 1 : stop]
             if event == b"c" or event.endswith((b"h", b"l")):

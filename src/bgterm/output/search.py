@@ -31,9 +31,10 @@ def searchable(source: Source, pattern: Pattern, chunk: Chunk) -> bytes | None:
 
 def plainly_misses(pattern: Pattern, raw: bytes) -> bool:
     """Whether raw lines are sure not to match, so that they need not be made readable."""
-    if b"\x1b" in raw or b"\b" in raw or pattern.spans_lines or _seeks_label(pattern):
+    if b"\b" in raw or pattern.spans_lines or _seeks_label(pattern):
         return False
-    return pattern.find(raw.replace(b"\r", b"\n")) is None
+    lines = raw.replace(b"\r", b"\n") if b"\r" in raw else raw
+    return not (pattern.may_match_styled(lines) if b"\x1b" in raw else pattern.find(lines))
 
 
 def _seeks_label(pattern: Pattern) -> bool:
