@@ -139,3 +139,10 @@ async def test_a_server_left_running_can_still_be_waited_for(agent):
     assert "ended before the condition was met" in answer and "left running" in answer
     open_gate()
     assert "listening on" in await agent.read_terminal(id="term-1", until="port")
+
+
+async def test_a_wait_for_a_job_that_succeeds_gives_a_shorter_digest_than_a_read(agent):
+    waited = await agent.start_terminal(command="seq 2000", until="exit")
+    read = await agent.read_terminal(id="term-1")
+    assert "\n2000\n" in waited
+    assert len(waited.splitlines()) < 30 < len(read.splitlines())

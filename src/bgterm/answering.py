@@ -3,7 +3,7 @@
 from bgterm.caller import Caller, Role
 from bgterm.output.patterns import Pattern
 from bgterm.output.views import Budget
-from bgterm.reporter import Reporter, room_for_output
+from bgterm.reporter import Reporter, brief, room_for_output
 from bgterm.results import Reason, Result, State
 from bgterm.settings import Settings
 from bgterm.terminal import Terminal
@@ -21,6 +21,8 @@ async def answer(reporter: Reporter, asked: Wait, scene: Scene, caller: Caller, 
         whole = Budget(settings.ring_bytes, settings.ring_bytes)
     digest = room_for_output(settings.digest_bytes, settings.digest_lines)
     succeeded = info.state is State.DONE
+    if succeeded and asked.until == "exit" and caller.role is Role.MODEL:
+        digest = brief(digest)
     output = await terminal.output.read(scene.cursor, whole, digest, stream=scene.stream, succeeded=succeeded)
     reporter.saw_output(caller, scene.cursor, output.cursor, scene.stream)
     listens = reason is Reason.LISTENING or info.left_running
