@@ -104,14 +104,20 @@ class Bridge:
     async def keep_dock(self) -> None:
         """Redraws when a terminal starts, asks or ends, and once a second. Never for output."""
         session = self._session
+        latest: dict[tuple[str, int], str] = {}
         with Sleeper(session.changed) as sleeper:
             while True:
                 running = [terminal for terminal in session.terminals() if terminal.running]
                 ticks = bool(running) and session.settings.tools != "bg"
                 if ticks:
-                    self.publish(
-                        "dock", dock.active_work([(each.info(), await _latest(each)) for each in running])
-                    )
+                    # Reading a terminal makes it look for a prompt, which an idle one can do without.
+                    ends = [(each.id, each.output.end) for each in running]
+                    latest = {
+                        end: latest[end] if end in latest else await _latest(each)
+                        for end, each in zip(ends, running, strict=True)
+                    }
+                    rows = [(each.info(), line) for each, line in zip(running, latest.values(), strict=True)]
+                    self.publish("dock", dock.active_work(rows))
                 else:
                     self.publish("dock", dock.count_line(len(running)))
                 await sleeper.sleep(_DOCK_TICK - _DOCK_PAUSE if ticks else None)
