@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from bench import capture, footprint, latency, reading, report, tasks, tools
+from bench import capture, center, footprint, latency, reading, report, tasks, tools
 
 PARTS = {
     "capture": capture.measure,
@@ -15,6 +15,7 @@ PARTS = {
     "reading": reading.measure,
     "footprint": footprint.measure,
     "tools": tools.measure,
+    "center": center.measure,
 }
 
 

@@ -63,7 +63,8 @@ async def _in_a_session(command, on_pty, expected):
     async with Session() as session:
         await session.start("true", until="exit")
         began, cpu = time.monotonic(), time.process_time()
-        result = await session.start(command, pty=on_pty, until="exit")
+        result = await session.start(command, pty=on_pty, wait_ms=0)
+        await session.notices.wait()
         cost = time.monotonic() - began, time.process_time() - cpu
         assert Path(result.terminal.logs[0]).read_bytes() == expected
     return cost

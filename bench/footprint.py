@@ -14,7 +14,7 @@ from bench import interfaces
 from bench.report import Figure, interleaved
 
 _ROUNDS = 15
-_SETTLE, _IDLE = 10, 20
+_SETTLE, _IDLE = 10, 15
 _IDS = count()
 _ENGINES = {
     "installed": [sys.executable, "-P", "-m", "bgterm.hosts.pi.bridge", "terminal", "1"],
@@ -37,7 +37,7 @@ def _first_answer(argv):
 def measure(_):
     starts = {name: partial(_first_answer, argv) for name, argv in _ENGINES.items()}
     for name, ms in interleaved(_ROUNDS, starts).items():
-        yield Figure(f"engine start to first answer, {name}", "ms", ms, under=150)
+        yield Figure(f"engine start to first answer, {name}", "ms", ms, limit=150)
 
     with interfaces.shell() as shell:
 
@@ -47,7 +47,7 @@ def measure(_):
             return ms
 
         yield Figure(
-            "`bgterm start` on a live session", "ms", interleaved(_ROUNDS, {0: command})[0], under=80
+            "`bgterm start` on a live session", "ms", interleaved(_ROUNDS, {0: command})[0], limit=80
         )
 
     with interfaces.json_lines(_ENGINES["installed"]) as engine:
@@ -61,10 +61,10 @@ def measure(_):
         before = _cpu_seconds(ours)
         time.sleep(_IDLE)
         yield Figure(
-            "eight idle terminals", "% of a core", 100 * (_cpu_seconds(ours) - before) / _IDLE, under=0.2
+            "eight idle terminals", "% of a core", 100 * (_cpu_seconds(ours) - before) / _IDLE, limit=0.2
         )
         yield Figure(
-            "eight idle terminals", "MB", sum(each.memory_full_info().pss for each in ours) / 1e6, under=60
+            "eight idle terminals", "MB", sum(each.memory_full_info().pss for each in ours) / 1e6, limit=60
         )
 
 

@@ -128,7 +128,7 @@ def _events():
         contenders["theirs"] = partial(woken, peer, "succeeded", "process", action="start", name="job")
         ms = interleaved(_ROUNDS, contenders)
     for name in _EVENTS:
-        yield Figure(f"{name} of a job to Pi's next request", "ms", ms[name], under=25)
+        yield Figure(f"{name} of a job to Pi's next request", "ms", ms[name], limit=25)
     yield Figure(
-        "end of a job to an idle Pi's request", "ms", ms["ours"], "pi-processes", ms["theirs"], under=25
+        "end of a job to an idle Pi's request", "ms", ms["ours"], "pi-processes", ms["theirs"], limit=25
     )

@@ -76,8 +76,8 @@ def _digest(folder, session, run):
         _bury(folder, text, _CAUSE, 64 * MIB)
         id = run(session.start("cat input; exit 1", pty=False, until="exit")).terminal.id
         ((ms, slowest),) = interleaved(_ROUNDS, {"": lambda id=id: run(digest(id))}).values()
-        yield Figure(f"digest of 64 MiB, {kind}", "ms", ms, under=300)
-        yield Figure("slowest REPL exchange meanwhile", "ms", slowest, under=50)
+        yield Figure(f"digest of 64 MiB, {kind}", "ms", ms, limit=300)
+        yield Figure("slowest REPL exchange meanwhile", "ms", slowest, limit=50)
 
 
 def _progress(folder):
@@ -87,4 +87,4 @@ def _progress(folder):
         ours = pi.ask(call("start_terminal", command=command))
         theirs = codex.ask(call("exec_command", cmd=command, login=False))
     assert "2000/2000" in ours and "2000/2000" in theirs
-    return Figure("2,000-frame progress bar", "characters", len(ours), "Codex", len(theirs), under=500)
+    return Figure("2,000-frame progress bar", "characters", len(ours), "Codex", len(theirs), limit=500)

@@ -15,7 +15,7 @@ _MORE_IS_BETTER = {"MB/s"}
 
 @dataclass(frozen=True)
 class Figure:
-    """The target is to be `times` better than the peer, or else to stay `under` a limit."""
+    """The target is to be `times` better than the peer, or else to stay within `limit`."""
 
     work: str
     unit: str
@@ -23,7 +23,7 @@ class Figure:
     peer: str = ""
     theirs: float = 0
     times: float | None = None
-    under: float | None = None
+    limit: float | None = None
 
     @property
     def ratio(self):
@@ -31,11 +31,11 @@ class Figure:
 
     @property
     def missed(self):
-        return bool(self.times and self.ratio < self.times) or bool(self.under and self.ours >= self.under)
+        return bool(self.times and self.ratio < self.times) or bool(self.limit and self.ours > self.limit)
 
     def cells(self):
         peer = [f"{self.peer}: {number(self.theirs)}", f"{number(self.ratio)}x"] if self.peer else ["", ""]
-        target = f"{self.times:.2g}x" if self.times else f"under {self.under:g}" if self.under else ""
+        target = f"{self.times:.2g}x" if self.times else f"at most {self.limit:g}" if self.limit else ""
         verdict = target and ("**missed**" if self.missed else "met")
         return [f"{self.work}, {self.unit}", number(self.ours), *peer, target, verdict]
 
