@@ -64,6 +64,7 @@ def test_progress_and_shortcut_keys_are_no_question(reading, line):
         ("Password for 'https://me@example.com': ", Asking.PASSWORD),
         ("? Enter your PIN: ***", Asking.PASSWORD),
         ("Token name: ", Asking.INPUT),
+        ("? Paste your API token: ", Asking.PASSWORD),
         ("Save the password? [y/N] ", Asking.INPUT),
         ("? Do you want to set a password for this user? (Y/n) ", Asking.INPUT),
         ("Path to the password file: ", Asking.INPUT),

@@ -43,7 +43,8 @@ _HEADING = re.compile(r"^\s*[?◆] |\w\?(?: |$)|:$|\b(?:select|choose|pick)\b", 
 _CHOICE = re.compile(r"^[\s│┃]*[❯›>»●◉▸▶→]\s*[^\s>]")
 _ANSWERED = re.compile(r"[✔√◇] ")
 _PASSWORD = re.compile(
-    r"\b(?:pass(?:word|phrase|code)|pass phrase|pin|input is (?:masked|hidden))\b"
+    r"\b(?:pass(?:word|phrase|code)|pass phrase|pin|input is (?:masked|hidden)"
+    r"|(?:token|secret|api key)(?= ?[:?›]))\b"
     r"(?![-/]| file)(?:[^:?]*|.*\bfor\b.*)[:?›]?[\s*•▪_█]*$",
     re.IGNORECASE,
 )

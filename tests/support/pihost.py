@@ -406,6 +406,8 @@ class PiHost:
         tui = Tui([self._pi, *self._flags, *flags, "--tui-mode", mode], self, size)
         self._cleanup.callback(tui.close)
         tui.wait_text(MODEL_ID)
+        # Pi draws its editor before it accepts a prompt, and sets the window's title after.
+        wait_until(lambda: " - " in tui.tmux("display", "-p", "#{pane_title}"), lambda: "Pi's title", TIMEOUT)
         return tui
 
     def leftovers(self) -> list[int]:

@@ -25,8 +25,6 @@ def watch(pi):
         (host.agent_dir / "keybindings.json").write_text(json.dumps(keybindings or {}))
         host.editor = tui = host.tui(mode="fullscreen" if front == "ps" else front, size=size)
         tui.submit("go")
-        # Pi draws its editor a moment before it accepts a prompt.
-        eventually(lambda: host.model.requests or ("Startup is still" in tui.screen() and tui.keys("Enter")))
         tui.wait_text("started")
         if front == "ps":
             windows.append(tui := Tui([*BGTERM, "ps"], host, size))
