@@ -12,6 +12,8 @@ _VARYING = re.compile(rb"(?<![0-9a-fx-])[a-fx-]*+\d[0-9a-fx-]*+")
 _PATIENCE, _REMOVABLE_BYTES = 2, 2000
 # The work that one block may cost, in lines turned down. A removal costs about as much as this many.
 _EFFORT, _EFFORT_FOR_SIGNS, _REMOVAL = 2000, 500, 50
+# The work that further causes are worth, once there is a first.
+_EFFORT_FOR_MORE = 3 * _EFFORT
 
 
 def find_causes(block: bytes, most: int) -> list[Range]:
@@ -33,6 +35,11 @@ class CauseFinder:
         self._causes: list[list[Range]] = []
         self._signs: list[Range] = []
         self._seen: set[bytes] = set()
+        self._effort_for_more = 0
+
+    @property
+    def done(self) -> bool:
+        return self.full or self._effort_for_more > _EFFORT_FOR_MORE
 
     @property
     def sure(self) -> bool:
@@ -46,7 +53,7 @@ class CauseFinder:
     def search(self, block: bytes, offset: int, until: int) -> None:
         """Search the block that starts at `offset`. Its lines from `until` on serve only as context."""
         scan = _Scan(block)
-        while not self.full:
+        while not self.done:
             floor = max(self._causes[-1][-1][1] - offset, 0) if self._causes else 0
             wants_signs = not self._causes and len(self._signs) < self._most
             line = scan.next(signs=wants_signs)
@@ -58,6 +65,7 @@ class CauseFinder:
             is_cause = scan.found_a_cause() and not AFTERMATH.match(line.text)
             if key in self._seen or not (is_cause or wants_signs) or is_incidental(block, line):
                 scan.turn_down(line)
+                self._effort_for_more += self.sure
                 continue
             self._seen.add(key)
             ranges = [(offset + start, offset + end) for start, end in context(block, line, floor)]

@@ -78,7 +78,7 @@ async def _causes(source: Source, start: int) -> list[tuple[int, int, int]]:
 
 async def _search(source: Source, stream: int, position: int, end: int) -> CauseFinder:
     finder = CauseFinder(_MOST_CAUSES)
-    while position < end and not finder.full:
+    while position < end and not finder.done:
         await source.pacer.breathe()
         _, switch, alternate = source.log.stretch(position)
         if alternate:

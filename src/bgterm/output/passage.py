@@ -92,7 +92,7 @@ class Source:
                 items = join([*items, *reader.rest(None if end >= self.end else unfinished)])
             for item in render(transcript, items):
                 sheet.add(item)
-            size = CHUNK // 2
+            size = CHUNK // 16 if transcript.drawing else CHUNK // 2  # Drawing can take 1 s a megabyte.
         for item in transcript.flush():
             sheet.add(item)
         return Passage(start, end if reader.done else reader.cursor, sheet.parts, not sheet.full)

@@ -17,10 +17,8 @@ _MODES = {
     2004: "bracketed_paste",
 }
 # The caret is hidden and shown in every frame of some progress bars, so that is looked for apart.
-_EVENT = (
-    rb"\x1b(?:\[\?(?:1|47|104[79]|2004|\d{1,4}(?:;\d{1,4}){1,8})[hl]|\[\?\d{1,4}\$p"
-    rb"|\[(?:\??6n|5n|>?0?c|18t)|\]1[012];\?(?:\x07|\x1b\\)|c)"
-)
+_CHANGE = rb"\x1b(?:\[\?(?:1|47|104[79]|2004|\d{1,4}(?:;\d{1,4}){1,8})[hl]|c)"
+_EVENT = _CHANGE + rb"|\x1b(?:\[\?\d{1,4}\$p|\[(?:\??6n|5n|>?0?c|18t)|\]1[012];\?(?:\x07|\x1b\\))"
 _CARET = b"\x1b[?25"
 _EITHER = rb"\x1b\[\?25[hl]|" + _EVENT
 _UNFINISHED = re.compile(rb"\x1b(?:\[[0-9;?>$]*|\][0-9;?]*\x1b?)?\Z")
@@ -59,14 +57,17 @@ class Scanner:
             return b""
         first = native(_EITHER).search(data)
         base, position, replies = end - len(data), first.start() if first else len(data), list[bytes]()
-        for match in native(_EVENT).finditer(data, position):
+        stop = position
+        while first and (
+            match := native(_EVENT if len(replies) < _MOST_REPLIES else _CHANGE).search(data, stop)
+        ):
             start, stop = match.span()
             event = data[start + 1 : stop]
             if event == b"c" or event.endswith((b"h", b"l")):
                 self._see_caret(data, position, start)
                 self._set_modes(event, base + start, base + stop)
                 position = stop
-            elif len(replies) < _MOST_REPLIES:
+            else:
                 replies.append(self._reply(event, base + stop))
         self._see_caret(data, position, len(data))
         unfinished = _UNFINISHED.search(data, max(len(data) - _LONGEST, 0))
