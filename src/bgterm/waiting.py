@@ -74,7 +74,7 @@ async def wait(terminal: Terminal, asked: Wait, scene: Scene) -> tuple[Reason, s
     )
     began = monotonic()
     deadline = began + asked.ms / 1000
-    next_poll = began
+    next_poll = began if asked.conditional else began + _PORT_POLL  # What has just started has no port.
     hears_output = watch or goal is not None
     with Sleeper(terminal.changed, *([terminal.printed] if hears_output else [])) as sleeper:
         while True:

@@ -1,14 +1,18 @@
 """What stands for output that does not fit: its first lines, its first errors and its tail."""
 
+from typing import TYPE_CHECKING
+
 from msgspec.structs import replace
 
-from bgterm.output.causes import CauseFinder
 from bgterm.output.passage import Passage, Source
 from bgterm.output.reader import CHUNK
 from bgterm.output.sheet import MARK_BYTES, cost, less
 from bgterm.output.text import last_lines
 from bgterm.output.views import Budget, Cut, Gap, Line, Part
 from bgterm.settings import MIB
+
+if TYPE_CHECKING:
+    from bgterm.output.causes import CauseFinder
 
 _MOST_CAUSES = 3
 _SEARCHED_AFTER_SUCCESS = 4 * MIB
@@ -76,7 +80,9 @@ async def _causes(source: Source, start: int) -> list[tuple[int, int, int]]:
     return sorted(cause[1:] for cause in sorted(found)[:_MOST_CAUSES])
 
 
-async def _search(source: Source, stream: int, position: int, end: int) -> CauseFinder:
+async def _search(source: Source, stream: int, position: int, end: int) -> "CauseFinder":
+    from bgterm.output.causes import CauseFinder  # Compiling its expressions would slow every start.
+
     finder = CauseFinder(_MOST_CAUSES)
     while position < end and not finder.done:
         await source.pacer.breathe()

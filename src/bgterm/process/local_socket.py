@@ -8,8 +8,6 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-import platformdirs
-
 if sys.platform == "win32":
     from bgterm.process.windows import local_socket as _system
 else:
@@ -54,4 +52,7 @@ def let_go_of_output() -> None:
 
 def _folder() -> str:
     # Under the home folder: hosts filter TMPDIR and XDG_RUNTIME_DIR, and no other user can get here first.
-    return os.path.join(platformdirs.user_state_dir("bgterm", appauthor=False), "sessions")
+    # Not by platformdirs, whose import would be a seventh of a shell command's time.
+    base = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_STATE_HOME", "")
+    base = base if os.path.isabs(base) else os.path.expanduser("~/.local/state")
+    return os.path.join(base, "bgterm", "sessions")
