@@ -42,3 +42,8 @@ def real_windows():
 
     if hasattr(ctypes.WinDLL("ntdll"), "wine_get_version"):
         pytest.skip("Wine does not implement this")
+
+
+@pytest.fixture(autouse=True)
+def private_sessions(private_folders, monkeypatch):
+    monkeypatch.setenv("LOCALAPPDATA", str(private_folders))
