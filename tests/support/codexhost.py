@@ -80,14 +80,9 @@ class Request(pihost.Request):
 
 
 class ResponsesModel(pihost.ScriptedModel):
-    def _answer(self, body):
-        with self._lock:
-            request = Request(len(self.requests), body)
-            self.requests.append(request)
-        reply = self._reply_to(request)
-        self._closed.wait(reply.delay)
-        if reply.status != 200:
-            return reply.status, json.dumps({"error": {"message": reply.text}}).encode()
+    request_type = Request
+
+    def _stream(self, request, reply):
         content = [{"type": "output_text", "text": reply.text}]
         items = [{"type": "message", "role": "assistant", "content": content}] * bool(reply.text)
         for number, (name, arguments) in enumerate(reply.calls):
@@ -99,9 +94,7 @@ class ResponsesModel(pihost.ScriptedModel):
         events += [{"type": "response.output_item.done", "item": item} for item in items]
         usage = {"input_tokens": reply.tokens, "output_tokens": 1, "total_tokens": reply.tokens + 1}
         events.append({"type": "response.completed", "response": response | {"usage": usage}})
-        return 200, "".join(
-            f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events
-        ).encode()
+        return "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events).encode()
 
 
 class AppServer:

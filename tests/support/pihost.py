@@ -92,6 +92,7 @@ class ScriptedModel:
     """A loopback model server. Request n gets step n; requests past the end get EXHAUSTED."""
 
     EXHAUSTED = "(script exhausted)"
+    request_type = Request
 
     def __init__(self, script: Script) -> None:
         self.requests: list[Request] = []
@@ -143,12 +144,15 @@ class ScriptedModel:
 
     def _answer(self, body: Json) -> tuple[int, bytes]:
         with self._lock:
-            request = Request(len(self.requests), body)
+            request = self.request_type(len(self.requests), body)
             self.requests.append(request)
         reply = self._reply_to(request)
         self._closed.wait(reply.delay)
         if reply.status != 200:
             return reply.status, json.dumps({"error": {"message": reply.text}}).encode()
+        return 200, self._stream(request, reply)
+
+    def _stream(self, request: Request, reply: Reply) -> bytes:
         delta: Json = {"role": "assistant", "content": reply.text}
         for n, (name, arguments) in enumerate(reply.calls):
             function = {"name": name, "arguments": json.dumps(arguments)}
@@ -158,7 +162,7 @@ class ScriptedModel:
         chunk = {"id": f"reply_{request.index}", "model": MODEL_ID, "choices": [choice]}
         if reply.tokens:
             chunk["usage"] = {"prompt_tokens": reply.tokens, "completion_tokens": 1}
-        return 200, f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode()
+        return f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode()
 
 
 def _stop(process: subprocess.Popen[Any], grace: float) -> int:
