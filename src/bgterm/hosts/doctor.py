@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import Iterator
 
 import psutil
@@ -35,19 +36,19 @@ def check() -> Iterator[Finding]:
 
 async def _try_terminal(settings: Settings) -> Finding:
     async with Session(settings) as session:
-        # The shell itself, as the one program that is sure to be there.
+        # Not an interactive shell: that would write to the user's history, and may attach to their tmux.
         shell = session.shell[0]
-        command = f'"{shell}"'
-        started = await session.start(command, working_dir=os.sep, until="quiet", wait_ms=_PATIENCE_MS)
+        command = f'"{sys.executable}" -I -c "raise SystemExit(int(input(6 * 7)))"'
+        started = await session.start(command, working_dir=os.sep, pattern="42", wait_ms=_PATIENCE_MS)
         terminal = started.terminal
         if terminal.state is not State.RUNNING:
             cause = terminal.error or started.text or terminal.ending
             return Finding(f"{shell} does not run: {cause}", f"set shell in {config_path()}, or BGTERM_SHELL")
-        await session.write(terminal.id, "exit 7", press_enter=True, wait_ms=0)
+        await session.write(terminal.id, "7", press_enter=True, wait_ms=0)
         ended = (await session.wait(terminal.id, wait_ms=_PATIENCE_MS)).terminal
         if ended.exit_code != 7:
             return Finding(
-                f"{shell} was told `exit 7`, and the result is: {ended.ending}",
+                f"a program in {shell} was told to exit with 7, and the result is: {ended.ending}",
                 f"see whether its start-up files ask a question, or set shell in {config_path()}",
             )
         second = (await session.start(command, working_dir=os.sep, wait_ms=0)).terminal

@@ -33,6 +33,21 @@ def test_a_fault_of_the_machine_is_named_with_its_fix(run, monkeypatch, variable
     assert all(word in failure for word in words)
 
 
+def test_the_user_s_interactive_shell_is_not_started(run, tmp_path):
+    (tmp_path / ".bashrc").write_text("touch ~/sourced")
+    run("doctor")
+    assert not (tmp_path / "sourced").exists() and not (tmp_path / ".bash_history").exists()
+
+
+def test_half_an_installation_is_a_fault(run, tmp_path):
+    run("install", "codex")
+    run("install", "claude")
+    (tmp_path / "codex" / "config.toml").unlink()
+    (tmp_path / "claude" / "skills" / "bgterm" / ".mcp.json").write_text("{")
+    codex, claude = failures(run("doctor", status=1))
+    assert codex.endswith("fix: bgterm install codex") and claude.endswith("fix: bgterm install claude")
+
+
 def test_each_fault_of_a_host_is_named_and_its_fix_works(run, tmp_path):
     run("install", "claude")
     run("install", "pi")

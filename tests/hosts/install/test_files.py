@@ -1,9 +1,14 @@
 """What install and uninstall do to the user's files."""
 
 import json
+import os
+import subprocess
+import sys
 import tomllib
 
 import pytest
+
+from bgterm.hosts.install import command
 
 HOSTS = ["codex", "claude", "pi"]
 THEIRS = {"type": "command", "command": "notify-send done"}
@@ -11,7 +16,7 @@ CONFIGS = {
     "tables": '# mine\nmodel = "o" # why\n\n[mcp_servers.d]\ncommand = "d"\nenv = { KEY = "hunter2" }\n',
     "no servers": '# größer\nmodel = "o"\n\n[tui]\ntheme = "dark"  # eyes\n',
     "scattered": '[mcp_servers.a]\ncommand = "a"\n\n[tui]\nx = 1\n\n[mcp_servers.b]\ncommand = "b"\n',
-    "inline": 'mcp_servers = { a = { command = "a" } }\nmodel = "o"\n',
+    "inline": 'mcp_servers = { a = { command = "a", env = { KEY = "hunter2" } } }\nmodel = "o"\n',
     "dotted": 'mcp_servers.a.command = "a"\nmodel = "o"\n\n[tui]\nx = 1\n',
     "windows": '# mine\r\nmodel = "o"\r\n\r\n[tui]\r\nx = 1\r\n',
 }
@@ -63,8 +68,38 @@ def test_the_user_s_settings_and_comments_are_kept(run, config, layout):
     assert data["mcp_servers"].pop("bgterm")["tool_timeout_sec"] > 600
     assert data == {"mcp_servers": {}} | tomllib.loads(text)
     assert after.count("\r\n") == (after.count("\n") if "\r\n" in text else 0)
-    run("uninstall", "codex")
+    assert "hunter2" not in run("uninstall", "codex")
     assert config.read_bytes().decode().replace(" ", "") == text.replace(" ", "")
+
+
+def test_no_value_of_the_user_s_is_shown(run, config):
+    config.write_text('[mcp_servers.bgterm]\nargs = ["hunter2"]\nenv = { NPM_TOKEN = "hunter2" }\n')
+    shown = run("install", "codex") + run("uninstall", "codex")
+    assert "+tool_timeout_sec = " in shown and "-mcp_servers.bgterm" in shown and "hunter2" not in shown
+
+
+def test_mixed_line_endings_stay_as_they_are(run, config):
+    config.write_bytes(text := b'a = """x\ny"""\r\nb = 1\n')
+    run("install", "codex")
+    run("uninstall", "codex")
+    assert config.read_bytes() == text
+
+
+def test_another_server_of_the_same_name_is_left_alone(run, config):
+    config.write_text(text := '[mcp_servers.bgterm]\nurl = "http://localhost:1"\n')
+    assert "another server" in run("install", "codex", status=2)
+    assert "not installed" in run("uninstall", "codex") and config.read_text() == text
+
+
+def test_a_hook_that_an_update_changes_loses_its_record_of_trust(run, config, hooks):
+    run("install", "codex")
+    hooks.write_text(hooks.read_text().replace("86400", "600", 1))
+    keys = [f"{hooks}:{event}:0:0" for event in ("stop", "user_prompt_submit")]
+    records = "".join(f'[hooks.state."{key}"]\ntrusted_hash = "sha256:0"\n' for key in keys)
+    config.write_text(config.read_text() + records)
+    run("install", "codex")
+    state = tomllib.loads(config.read_text())["hooks"]["state"]
+    assert [key for key in state if state[key]] == keys[1:]
 
 
 def test_a_comment_after_bgterm_s_table_outlives_it(run, config):
@@ -90,7 +125,7 @@ def test_the_user_s_additions_to_the_server_outlive_a_new_install(run, config):
 
 
 def test_the_user_s_hooks_keep_their_places(run, hooks):
-    theirs = {"description": "mine", "hooks": {"Stop": [{"hooks": [THEIRS]}], "PreToolUse": []}}
+    theirs = {"description": "mine \ud83d", "hooks": {"Stop": [{"hooks": [THEIRS]}], "PreToolUse": []}}
     hooks.write_text("\ufeff" + json.dumps(theirs))
     run("install", "codex")
     assert [group["hooks"][0]["type"] for group in json.loads(hooks.read_text())["hooks"]["Stop"]] == [
@@ -133,7 +168,33 @@ def test_if_one_file_is_read_only_neither_is_changed(run, tmp_path, hooks):
     hooks.write_text("{}")
     hooks.chmod(0o444)
     assert "read-only" in run("install", "codex", status=2)
+    assert "read-only" in run("install", "codex", "--dry-run", status=2)
     assert snapshot(tmp_path) == {hooks: b"{}"}
+    hooks.chmod(0o644)
+    run("install", "codex")
+    hooks.chmod(0o444)
+    before = snapshot(tmp_path)
+    assert "read-only" in run("uninstall", "codex", status=2) and snapshot(tmp_path) == before
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_under_sudo_a_file_keeps_its_owner(run, config):
+    config.write_text("")
+    os.chown(config, 1234, 1234)
+    run("install", "codex")
+    assert (config.stat().st_uid, config.stat().st_gid) == (1234, 1234)
+
+
+def test_claude_s_hooks_block_nothing_once_the_checkout_is_gone(run, tmp_path, monkeypatch):
+    script = tmp_path / "bgterm"
+    script.write_text("import sys; print(__name__, *sys.argv)")
+    monkeypatch.setattr(command, "launcher", lambda: [sys.executable, "-I", str(script)])
+    run("install", "claude")
+    events = json.loads((tmp_path / "claude/skills/bgterm/hooks/hooks.json").read_text())["hooks"]
+    hold, wake = ([hook["command"], *hook["args"]] for hook in events["Stop"][0]["hooks"])
+    assert subprocess.check_output(wake, text=True) == f"__main__ {script} hook --wake\n"
+    script.unlink()
+    assert [subprocess.run(hook, capture_output=True).returncode for hook in (hold, wake)] == [1, 1]
 
 
 def test_a_home_spelled_with_a_tilde_or_left_out_is_found(run, tmp_path, monkeypatch):
@@ -151,15 +212,27 @@ def test_a_home_spelled_with_a_tilde_or_left_out_is_found(run, tmp_path, monkeyp
 
 
 def test_pi_is_not_given_the_tools_twice(run, tmp_path):
-    (tmp_path / "pi" / "settings.json").write_text('{"packages": ["git:example.com/owner/bgterm.git@v1"]}')
-    assert "pi remove git:example.com/owner/bgterm.git@v1" in run("install", "pi", status=2)
+    settings = tmp_path / "pi" / "settings.json"
+    settings.write_text('{"packages": ["https://me:hunter2@example.com/owner/bgterm.git@v1"]}')
+    for verb in ("install", "uninstall"):
+        assert "pi remove https://example.com/owner/bgterm.git@v1" in run(verb, "pi", status=2)
     assert "Pi manages it" in run("doctor")
+    settings.write_text('{"packages": 3}')
+    assert "packages is not a list" in run("install", "pi", status=2)
 
 
-def test_what_the_user_made_under_the_same_name_is_left_alone(run, tmp_path):
-    for host, path in [("claude", "claude/skills/bgterm/SKILL.md"), ("pi", "pi/extensions/bgterm/index.ts")]:
-        (tmp_path / path).parent.mkdir(parents=True)
-        (tmp_path / path).write_text("mine")
-        run("install", host, status=2)
-        run("uninstall", host)
-        assert (tmp_path / path).read_text() == "mine"
+@pytest.mark.parametrize(
+    "path",
+    [
+        "claude/skills/bgterm/SKILL.md",
+        "claude/skills/bgterm/.claude-plugin/plugin.json",
+        "pi/extensions/bgterm/index.ts",
+    ],
+)
+def test_what_the_user_made_under_the_same_name_is_left_alone(run, tmp_path, path):
+    host = path.partition("/")[0]
+    (tmp_path / path).parent.mkdir(parents=True)
+    (tmp_path / path).write_text("mine")
+    run("install", host, status=2)
+    run("uninstall", host)
+    assert (tmp_path / path).read_text() == "mine"

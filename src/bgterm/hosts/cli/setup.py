@@ -8,7 +8,7 @@ from types import ModuleType
 import click
 
 from bgterm.errors import BadCall
-from bgterm.hosts.install.changes import Change, apply, remove_if_empty
+from bgterm.hosts.install.changes import Change, apply, check_writable, remove_if_empty
 from bgterm.hosts.install.finding import Finding
 from bgterm.output.text import plain
 
@@ -94,11 +94,12 @@ def _check(host: str) -> Iterator[Finding]:
 
 
 def _make(changes: Sequence[Change], dry_run: bool, if_none: str) -> None:
+    check_writable(changes)
     if not dry_run:
         apply(changes)
     for change in changes:
         click.secho(f"{'would ' * dry_run}{change.verb} {plain(str(change.path))}", bold=True)
         for line in change.shown:
-            click.secho(f"  {plain(line)}", fg="green" if line.startswith("+") else "red")
+            click.secho(f"  {plain(line)}", fg={"+": "green", "-": "red"}.get(line[0]))
     if not changes:
         click.echo(f"{if_none} Nothing to change.")

@@ -32,6 +32,8 @@ def hook_states(program: str) -> dict[str, bool] | None:
         try:
             print(*map(json.dumps, requests), sep="\n", file=server.stdin, flush=True)
             reply = next((reply for reply in map(json.loads, server.stdout) if reply.get("id") == 2), None)
+        except (OSError, ValueError):
+            return None
         finally:
             timer.cancel()
     if not reply or "result" not in reply:

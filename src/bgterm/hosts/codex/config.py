@@ -28,3 +28,7 @@ def handlers(hooks_file: Table) -> Iterator[tuple[str, str, Table]]:
         for row, group in enumerate(groups):
             for column, handler in enumerate(group.get("hooks", ())):
                 yield event, f"{prefix}:{row}:{column}", handler
+
+
+def own_handlers(hooks_file: Table) -> list[tuple[str, str, Table]]:
+    return [entry for entry in handlers(hooks_file) if is_ours(entry[2])]

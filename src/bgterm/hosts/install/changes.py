@@ -1,6 +1,5 @@
 """Changes to a user's files: planned in full, shown, then written so that no file is ever half there."""
 
-import difflib
 import json
 import os
 import shutil
@@ -21,22 +20,21 @@ class Change(Struct, frozen=True):
     after: str | None
     """None is no file."""
     shown: tuple[str, ...] = ()
-    """For a file that the user shares with bgterm: what comes, after +, and what goes, after -."""
+    """For a file that the user shares with bgterm: what comes, after +, and what goes, after -.
+
+    Never the user's own text, which may hold a secret.
+    """
 
     @property
     def verb(self) -> str:
         return "create" if self.before is None else "remove" if self.after is None else "change"
 
 
-def differences(before: str, after: str) -> tuple[str, ...]:
-    """The lines that differ. Their neighbours may hold a secret, and are left out."""
-    lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm=""))[2:]
-    return tuple(line for line in lines if line[1:].strip() and not line.startswith("@@"))
-
-
 def read(path: Path) -> str | None:
+    """CRLF becomes LF, and is put back on writing. A file that has both is taken as it is."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        raw = path.read_bytes()
+        return raw.replace(_newline(raw).encode(), b"\n").decode("utf-8-sig")
     except FileNotFoundError:
         return None
     except (OSError, ValueError) as error:
@@ -54,7 +52,8 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def as_json(value: object) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+    # Half of a surrogate pair, which JSON allows, goes back to being an escape.
+    return json.dumps(value, indent=2, ensure_ascii=False).encode(errors="backslashreplace").decode() + "\n"
 
 
 def refusal(path: Path, cause: object) -> BadCall:
@@ -67,10 +66,22 @@ def own_files(folder: Path, files: Mapping[str, str | None]) -> list[Change]:
     return [change for change in changes if change.before != change.after]
 
 
+def check_writable(changes: Sequence[Change]) -> None:
+    for path in (change.path for change in changes if change.before is not None):
+        if not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+            raise refusal(path, "it is read-only")
+
+
 def apply(changes: Sequence[Change]) -> None:
     """Every new text is on disk before the first file is replaced."""
     with ExitStack() as drafts:
-        moves = [_draft(change, change.after, drafts) for change in changes if change.after is not None]
+        moves = []
+        for change in changes:
+            try:
+                if change.after is not None:
+                    moves.append(_draft(change.path, change.after, drafts))
+            except (OSError, UnicodeError) as error:
+                raise refusal(change.path, error) from None
         for draft, target in moves:
             os.replace(draft, target)
     for change in changes:
@@ -84,13 +95,15 @@ def remove_if_empty(folder: Path) -> None:
             os.rmdir(inner)
 
 
-def _draft(change: Change, text: str, drafts: ExitStack) -> tuple[Path, Path]:
-    target = change.path.resolve()  # A link into the user's dotfiles stays a link.
+def _newline(raw: bytes) -> str:
+    return "\r\n" if raw.count(b"\r\n") == raw.count(b"\n") > 0 else "\n"
+
+
+def _draft(path: Path, text: str, drafts: ExitStack) -> tuple[Path, Path]:
+    target = path.resolve()  # A link into the user's dotfiles stays a link.
     draft = target.with_name(f".{target.name}.{os.getpid()}.new")
     exists = target.exists()
-    if exists and not target.stat().st_mode & stat.S_IWUSR:
-        raise refusal(change.path, "it is read-only")
-    newline = "\r\n" if exists and b"\r\n" in target.read_bytes() else "\n"
+    newline = _newline(target.read_bytes() if exists else b"")
     target.parent.mkdir(parents=True, exist_ok=True)
     drafts.callback(draft.unlink, missing_ok=True)
     draft.touch(0o600, exist_ok=False)
@@ -100,4 +113,6 @@ def _draft(change: Change, text: str, drafts: ExitStack) -> tuple[Path, Path]:
         os.fsync(file.fileno())
     if exists:
         shutil.copymode(target, draft)
+        if (old := target.stat()).st_uid != draft.stat().st_uid:
+            shutil.chown(draft, old.st_uid, old.st_gid)
     return draft, target

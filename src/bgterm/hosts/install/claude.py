@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bgterm import __version__
-from bgterm.hosts.install.changes import Change, as_json, own_files, read_json, refusal
+from bgterm.errors import BadCall
+from bgterm.hosts.install.changes import Change, as_json, own_files, read, read_json, refusal
 from bgterm.hosts.install.command import HOST_TIMEOUT, own_command
 from bgterm.hosts.install.finding import Finding, starts
 
@@ -16,6 +17,8 @@ Left for you to approve in Claude Code (2.1.157 or newer):
      cover them, so allow start_terminal and write_terminal for good only if you would allow any command."""
 
 _MANIFEST = ".claude-plugin/plugin.json"
+_DESCRIPTION = "Background terminals for coding agents"
+_RUN_SCRIPT = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
 
 
 def folder() -> Path:
@@ -23,13 +26,14 @@ def folder() -> Path:
 
 
 def installed() -> bool:
-    return (folder() / _MANIFEST).exists()
+    return _DESCRIPTION in (read(folder() / _MANIFEST) or "")
 
 
 def install() -> list[Change]:
-    if (folder() / "SKILL.md").exists() and not installed():
-        raise refusal(folder(), "it holds a skill of yours; rename that")
-    return own_files(folder(), _files(own_command()))
+    files = _files(own_command())
+    if not installed() and any((folder() / name).exists() for name in ("SKILL.md", *files)):
+        raise refusal(folder(), "it holds a skill or plugin that this command did not put there; rename that")
+    return own_files(folder(), files)
 
 
 def uninstall() -> list[Change]:
@@ -40,8 +44,8 @@ def check() -> Iterator[Finding]:
     try:
         server = read_json(folder() / ".mcp.json")["mcpServers"]["bgterm"]
         command = [server["command"], *server["args"]]
-    except (KeyError, TypeError):
-        yield Finding("the plugin names no server", "bgterm install claude")
+    except (BadCall, KeyError, TypeError):
+        yield Finding("the plugin's .mcp.json is damaged", "bgterm install claude")
         return
     yield starts("claude", command)
     if own_files(folder(), _files(command[:-3] or command)):
@@ -63,13 +67,15 @@ def _home() -> Path:
 
 def _files(command: list[str]) -> dict[str, str]:
     program, *arguments = command
-    hook = {"type": "command", "command": program, "args": [*arguments, "hook"]}
+    # Python exits with 2 if a script is gone, and that would block every prompt and wake Claude for ever.
+    lead = ["-I", "-c", _RUN_SCRIPT, *arguments[1:]] if arguments[:1] == ["-I"] else arguments
+    hook = {"type": "command", "command": program, "args": [*lead, "hook"]}
     hold = hook | {"timeout": HOST_TIMEOUT, "statusMessage": "Waiting for held terminals"}
-    wake = hook | {"args": [*arguments, "hook", "--wake"], "timeout": HOST_TIMEOUT, "asyncRewake": True}
+    wake = hook | {"args": [*lead, "hook", "--wake"], "timeout": HOST_TIMEOUT, "asyncRewake": True}
     hooks = {
         "SessionStart": [{"matcher": "compact", "hooks": [hook]}],
         "UserPromptSubmit": [{"hooks": [hook]}],
-        # Tells a server that was not up for the first prompt that hooks run. It decides nothing.
+        # Tells the server that hooks run, and the caller's folder. It decides nothing.
         "PreToolUse": [{"matcher": "mcp__plugin_bgterm_bgterm__(start_terminal|bg_start)", "hooks": [hook]}],
         "PostToolUse": [{"hooks": [hook]}],
         "PostToolUseFailure": [{"hooks": [hook]}],
@@ -80,13 +86,8 @@ def _files(command: list[str]) -> dict[str, str]:
         "args": [*arguments, "mcp", "--host", "claude"],
         "timeout": HOST_TIMEOUT * 1000,
     }
-    about = {
-        "name": "bgterm",
-        "version": __version__,
-        "description": "Background terminals for coding agents",
-    }
     return {
+        _MANIFEST: as_json({"name": "bgterm", "version": __version__, "description": _DESCRIPTION}),
         ".mcp.json": as_json({"mcpServers": {"bgterm": server}}),
         "hooks/hooks.json": as_json({"hooks": hooks}),
-        _MANIFEST: as_json(about),
     }

@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 
 from bgterm.hosts.codex.app_server import hook_states
-from bgterm.hosts.codex.config import HOOK_TOOL, SERVER, Table, handlers, home, is_ours
+from bgterm.hosts.codex.config import HOOK_TOOL, SERVER, Table, handlers, home, is_ours, own_handlers
 from bgterm.hosts.install import toml_file
-from bgterm.hosts.install.changes import Change, as_json, differences, read, read_json, refusal
+from bgterm.hosts.install.changes import Change, as_json, read, read_json, refusal
 from bgterm.hosts.install.command import HOST_TIMEOUT, START_TIMEOUT, own_command
 from bgterm.hosts.install.finding import Finding, starts
 
@@ -56,7 +56,7 @@ def folder() -> Path:
 
 
 def installed() -> bool:
-    return SERVER in _config().mcp_servers
+    return _server() is not None or bool(own_handlers(_hooks()))
 
 
 def install() -> list[Change]:
@@ -77,8 +77,11 @@ def install() -> list[Change]:
         # In code mode, a result that the model's script does not print never reaches the model.
         "omit_tools_from": ["deferred", "code_mode"],
     }
-    config = toml_file.edit(home() / "config.toml", [], {("mcp_servers", SERVER): wanted})
-    return config + _edit_hooks(_hooks(), _with_ours(_hooks()))
+    before, after = _hooks(), _with_ours(_hooks())
+    # Codex skips a hook that has changed, and the server must not take its old record for trust.
+    stale = [("hooks", "state", key, "trusted_hash") for _, key, _ in _only_in(after, before)]
+    config = toml_file.edit(home() / "config.toml", stale, {("mcp_servers", SERVER): wanted})
+    return config + _edit_hooks(before, after)
 
 
 def uninstall() -> list[Change]:
@@ -97,14 +100,17 @@ def uninstall() -> list[Change]:
     records = _config().hooks.state
     config = toml_file.edit(
         home() / "config.toml",
-        [("mcp_servers", SERVER), *(("hooks", "state", key) for key in stale)],
+        [("mcp_servers", SERVER)] * (_server() is not None) + [("hooks", "state", key) for key in stale],
         {("hooks", "state", new): records[old] for old, new in moved.items() if old in records},
     )
     return config + _edit_hooks(before, after)
 
 
 def check() -> Iterator[Finding]:
-    server, again = _config().mcp_servers[SERVER], "bgterm install codex"
+    server, again = _server(), "bgterm install codex"
+    if not server:
+        yield Finding("the hooks are there, and their server is not", again)
+        return
     yield starts("codex", [server.command, *server.args])
     if not server.enabled:
         yield Finding("the server is switched off", f"remove `enabled = false` from {home() / 'config.toml'}")
@@ -139,7 +145,7 @@ def _with_ours(hooks_file: Table) -> Table:
         wanted["input"] = {field: f"${{{field}}}" for field in fields}
         if event.endswith("Stop"):
             wanted |= {"timeout": HOST_TIMEOUT, "statusMessage": "Waiting for held terminals"}
-        present = [hook for name, _, hook in handlers(hooks_file) if name == event and is_ours(hook)]
+        present = [hook for name, _, hook in own_handlers(hooks_file) if name == event]
         for hook in present:
             hook.clear()
             hook.update(wanted)
@@ -157,6 +163,12 @@ def _config() -> _Config:
         raise refusal(path, error) from None
 
 
+def _server() -> _Server | None:
+    """One with a URL is somebody else's."""
+    server = _config().mcp_servers.get(SERVER)
+    return server if server and not server.url else None
+
+
 def _hooks() -> Table:
     path = home() / "hooks.json"
     hooks_file = read_json(path)
@@ -172,11 +184,10 @@ def _edit_hooks(before: Table, after: Table) -> list[Change]:
     if before == after:
         return []
     gone = after == {"hooks": {}} and not path.is_symlink()
-    shown = differences(_summary(before), _summary(after))
-    return [Change(path, read(path), None if gone else as_json(after), shown)]
+    shown = [f"-{event}: bgterm's hook" for event, _, _ in _only_in(before, after)]
+    shown += [f"+{event}: {json.dumps(hook)}" for event, _, hook in _only_in(after, before)]
+    return [Change(path, read(path), None if gone else as_json(after), tuple(shown))]
 
 
-def _summary(hooks_file: Table) -> str:
-    return "\n".join(
-        f"{event}: {json.dumps(hook)}" for event, _, hook in handlers(hooks_file) if is_ours(hook)
-    )
+def _only_in(hooks_file: Table, other: Table) -> list[tuple[str, str, Table]]:
+    return [entry for entry in own_handlers(hooks_file) if entry not in own_handlers(other)]

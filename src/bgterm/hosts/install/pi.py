@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
+from bgterm.errors import BadCall
 from bgterm.hosts.install.changes import Change, own_files, read, read_json, refusal
 from bgterm.hosts.install.command import launcher
 from bgterm.hosts.install.finding import Finding, starts
@@ -37,7 +39,11 @@ def install() -> list[Change]:
 
 
 def uninstall() -> list[Change]:
-    return own_files(folder(), dict.fromkeys(extension_files())) if _copied() else []
+    if _copied():
+        return own_files(folder(), dict.fromkeys(extension_files()))
+    if package := _as_package():
+        raise BadCall(f"Pi manages bgterm as a package. Run: pi remove {package}")
+    return []
 
 
 def check() -> Iterator[Finding]:
@@ -65,9 +71,13 @@ def _home() -> Path:
 
 def _as_package() -> str | None:
     """The source that `pi install` was given, if it names bgterm."""
-    for entry in read_json(_home() / "settings.json").get("packages") or ():
+    path = _home() / "settings.json"
+    packages = read_json(path).get("packages") or []
+    if not isinstance(packages, list):
+        raise refusal(path, "packages is not a list")
+    for entry in packages:
         source = str(entry.get("source") if isinstance(entry, dict) else entry)
         local = _home() / source / "src" / "bgterm" / "hosts" / "pi"
         if Path(source).name.partition("@")[0].removesuffix(".git") == "bgterm" or local.is_dir():
-            return source
+            return re.sub(r"(?<=://)[^/]*@", "", source)  # A URL may carry a token.
     return None

@@ -2,8 +2,9 @@
 
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
-from bgterm.hosts.install.changes import Change, differences, read, refusal
+from bgterm.hosts.install.changes import Change, read, refusal
 
 Address = tuple[str, ...]
 Values = Mapping[Address, Mapping[str, Any]]
@@ -20,15 +21,26 @@ Values = Mapping[Address, Mapping[str, Any]]
 def edit(path: Path, remove: Sequence[Address], put: Values) -> list[Change]:
     """A new text is used only if it parses to exactly the data that the edit should give."""
     before = read(path)
-    wanted = _without_empty(_edited(tomllib.loads(before or ""), remove, put))
-    if wanted == _without_empty(tomllib.loads(before or "")):
+    present = tomllib.loads(before or "")
+    wanted = _without_empty(_edited(deepcopy(present), remove, put))
+    if wanted == _without_empty(present):
         return []
     for method in (_by_sections, _in_place):
         with suppress(TOMLKitError, ValueError):
             after = method(before or "", remove, put)
             if _without_empty(tomllib.loads(after)) == wanted:
-                return [Change(path, before, after, differences(before or "", after))]
+                return [Change(path, before, after, tuple(_shown(present, remove, put)))]
     raise refusal(path, "its layout cannot be edited safely; give each table a [header] of its own")
+
+
+def _shown(present: dict[str, Any], remove: Sequence[Address], put: Values) -> Iterator[str]:
+    for *parents, name in remove:
+        if name in _table(present, parents):
+            yield f"-{tomlkit.key([*parents, name]).as_string()}"
+    for address, values in put.items():
+        if changed := _changed(_table(present, address), values):
+            yield f" [{tomlkit.key(address).as_string()}]"
+            yield from (f"+{line}" for line in tomlkit.dumps(changed).splitlines())
 
 
 def _by_sections(text: str, remove: Sequence[Address], put: Values) -> str:
@@ -56,18 +68,25 @@ def _in_place(text: str, remove: Sequence[Address], put: Values) -> str:
 
 def _edited(document: Any, remove: Sequence[Address], put: Values) -> Any:
     for *parents, name in remove:
-        table = document
-        for key in parents:
-            table = table.get(key, {})
-        table.pop(name, None)
+        _table(document, parents).pop(name, None)
     for address, values in put.items():
         table = document
         for key in address:
             if key not in table:
                 table[key] = tomlkit.inline_table() if isinstance(table, InlineTable) else {}
             table = table[key]
-        table.update({key: value for key, value in values.items() if table.get(key) != value})
+        table.update(_changed(table, values))
     return document
+
+
+def _table(document: Any, address: Sequence[str]) -> Any:
+    for key in address:
+        document = document.get(key, {})
+    return document
+
+
+def _changed(table: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if table.get(key) != value}
 
 
 def _address(header: str) -> Address:
