@@ -12,7 +12,7 @@ from contextlib import ExitStack
 
 import psutil
 import pytest
-from support.agent import GATE, PATIENCE, eventually, open_gate
+from support.agent import GATE, PATIENCE, eventually, open_gate, output_of
 from support.shell import bgterm
 
 from bgterm.hosts import client
@@ -45,8 +45,9 @@ class StandIn:
         self._stack.callback(process.kill)
         return process
 
-    def tool(self, name, **arguments):
-        return self._request("tools/call", name=name, arguments=arguments)["content"][0]["text"]
+    def tool(self, name, use="toolu_01", **arguments):
+        meta = {"claudecode/toolUseId": use}
+        return self._request("tools/call", name=name, arguments=arguments, _meta=meta)["content"][0]["text"]
 
     def start(self, command=JOB, **more):
         self.verdict("PreToolUse")
@@ -124,6 +125,7 @@ def test_a_notice_arrives_with_the_next_event_once(claude, event):
     claude.start()
     claude.finish_job()
     assert claude.context(event, agent_id="a-subagent") == ""
+    assert claude.context("PostToolUseFailure", is_interrupt=True) == ""
     assert claude.context(event).count(RESULT) == 1
     assert claude.verdict(event) == {}
 
@@ -157,13 +159,30 @@ def test_a_block_that_claude_would_drop_is_sent_as_a_wake_up(open_claude, monkey
     monkeypatch.setenv("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP", "1")
     claude = open_claude()
     claude.start()
-    claude.finish_job()
-    assert RESULT in claude.verdict("Stop")["reason"]
-    (claude.cwd / "gate").unlink()
-    assert "cannot hold" in claude.start(hold=True)
+    hold, wake = claude.fire("Stop")  # Another hook blocks this stop.
+    wake.kill()
+    assert verdict_of(hold) == {}
     claude.finish_job()
     hold, wake = claude.fire("Stop", stop_hook_active=True)
     assert verdict_of(hold) == {} and wake.wait(PATIENCE) == 2 and RESULT in wake.stderr.read()
+
+
+@pytest.mark.parametrize(("cap", "between"), [("1", "PostToolUse"), ("0", "SessionStart")])
+def test_holds_go_on_after_a_tool_call_or_with_no_cap(open_claude, monkeypatch, cap, between):
+    monkeypatch.setenv("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP", cap)
+    claude = open_claude()
+    assert [process.wait(PATIENCE) for process in claude.fire("Stop")] == [0, 0]
+    assert "cannot hold" not in claude.start(hold=True)
+    claude.verdict(between)
+    claude.finish_job()
+    assert RESULT in claude.verdict("Stop", stop_hook_active=True)["reason"]
+
+
+def test_a_subagent_s_terminal_starts_in_its_own_worktree(claude):
+    (worktree := claude.cwd / "worktree").mkdir()
+    claude.verdict("PreToolUse", agent_id="a-subagent", cwd=str(worktree), tool_use_id="theirs")
+    assert output_of(claude.start("pwd", until="exit", wait_ms=30_000)) == str(claude.cwd)
+    assert output_of(claude.tool("start_terminal", "theirs", command="pwd", until="exit")) == str(worktree)
 
 
 def test_print_mode_is_not_kept_waiting_by_a_server(claude, monkeypatch):

@@ -4,6 +4,7 @@ Codex and Claude Code speak the same hook protocol. Where no hook runs, notices 
 """
 
 import asyncio
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -27,6 +28,9 @@ class Event(Struct, frozen=True):
     prompt: str = ""
     transcript_path: str | None = None
     agent_id: str | None = None
+    tool_use_id: str = ""
+    stop_hook_active: bool = False
+    is_interrupt: bool = False
 
 
 class Conversation:
@@ -36,6 +40,12 @@ class Conversation:
         """PUSH only while the host is known to run the Stop hook."""
         self.cwd: str | None = None
         self.idle = False
+
+    def note_call(self, meta: Mapping[str, Any]) -> None:
+        """Take what the host says about a tool call, before it runs."""
+
+    def note_answer(self, text: str, caller: Caller) -> None:
+        """This text is on its way to the model."""
 
     def working(self) -> None:
         self.idle = False
@@ -68,7 +78,10 @@ class Conversation:
         room = self.session.settings.hook_bytes - len(wording.AS_DATA) - 1
         answer = await deliver(self.session, caller, self.reach, room)
         self.session.changed.fire()  # Whoever waits to wake the model may now have nothing to wait for.
-        return f"{wording.AS_DATA}\n{answer.text}" if answer else None
+        if not answer:
+            return None
+        self.note_answer(answer.text, caller)
+        return f"{wording.AS_DATA}\n{answer.text}"
 
     @property
     def due(self) -> bool:

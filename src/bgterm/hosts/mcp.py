@@ -86,8 +86,9 @@ class McpHost:
 
     async def open(self) -> None:
         if self._host == "claude":
+            claude = self._conversations[""] = Claude(Session(self._settings))
             await self._publish("", claude_hook.session_name())
-            self._controls[""].handlers |= Claude(self._conversation("")).handlers
+            self._controls[""].handlers |= claude.handlers
 
     async def close(self) -> None:
         await asyncio.gather(*map(self._end, list(self._conversations)))
@@ -103,8 +104,7 @@ class McpHost:
         thread = str(meta.get("threadId", ""))
         conversation, arguments = self._conversation(thread), request.arguments or {}
         in_codex = conversation if isinstance(conversation, Thread) else None
-        if in_codex:
-            in_codex.note_call(meta)
+        conversation.note_call(meta)
         caller = Caller(cwd=conversation.cwd, max_wait_ms=self._max_wait_ms)
         reporting = asyncio.create_task(_report_progress(context.session.report_progress))
         try:
@@ -118,8 +118,7 @@ class McpHost:
                     caller.env = in_codex.codex.environment(conversation.cwd)
                 await self._publish(thread)
                 text = (await call(conversation.session, tool, arguments, caller, conversation.reach)).text
-                if in_codex:
-                    in_codex.note_answer(text, caller)
+                conversation.note_answer(text, caller)
         except BadCall as error:
             return _text(str(error), is_error=True)
         finally:

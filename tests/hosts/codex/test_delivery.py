@@ -31,6 +31,14 @@ def after_job(hosts, reply):
     return lambda _: finish_job(hosts[0]) or reply
 
 
+def add_hook(host, event, command):
+    """One of the user's own. Trusts it, and bgterm's."""
+    hooks = json.loads((host.home / "hooks.json").read_text())
+    hooks["hooks"][event].append({"hooks": [{"type": "command", "command": command}]})
+    (host.home / "hooks.json").write_text(json.dumps(hooks))
+    host.trust()
+
+
 def holding(server):
     server.wait_event("hook/started", lambda params: params["run"]["eventName"] == "stop")
 
@@ -118,11 +126,7 @@ def test_a_result_that_an_interrupt_makes_codex_drop_is_delivered_again(codex, c
         steps += [start(), after_job(hosts, call("exec_command", cmd="touch slow", login=False))]
     hosts.append(host := codex(*steps, trust=False))
     # A slow hook of the user's keeps Codex between getting the result and recording it.
-    slow = {"type": "command", "command": "if [ -e slow ]; then touch waiting; sleep 30; fi"}
-    hooks = json.loads((host.home / "hooks.json").read_text())
-    hooks["hooks"]["PostToolUse"].append({"hooks": [slow]})
-    (host.home / "hooks.json").write_text(json.dumps(hooks))
-    host.trust()
+    add_hook(host, "PostToolUse", "if [ -e slow ]; then touch waiting; sleep 30; fi")
     server = host.app_server()
     thread = server.thread()
     turn = server.begin(thread)
@@ -131,6 +135,30 @@ def test_a_result_that_an_interrupt_makes_codex_drop_is_delivered_again(codex, c
     server.finish(turn)
     server.turn(thread)
     assert host.model.requests[-1].count(RESULT) == host.model.requests[-1].count("earlier=42") == 1
+
+
+def test_a_result_whose_block_another_hook_overrules_is_delivered_again(codex):
+    hosts = []
+    hosts.append(host := codex(start(), after_job(hosts, say("idle")), trust=False))
+    add_hook(host, "Stop", """echo '{"continue": false}'""")
+    server = host.app_server()
+    thread = server.thread()
+    for _ in range(3):
+        server.turn(thread)
+    assert [request.count(RESULT) for request in host.model.requests] == [0, 0, 1, 1]
+
+
+def test_a_message_typed_during_a_hold_does_not_double_its_result(codex):
+    host = codex(start(hold=True), say("waiting"))
+    server = host.app_server()
+    thread = server.thread()
+    turn = server.begin(thread)
+    holding(server)
+    server.request("turn/steer", threadId=thread, expectedTurnId=turn, input=[{"type": "text", "text": "hi"}])
+    open_gate(host.cwd)
+    server.finish(turn)
+    server.turn(thread)
+    assert "hi" in host.model.requests[-1].texts("user") and host.model.requests[-1].count(RESULT) == 1
 
 
 @pytest.mark.parametrize("trusted", [(), ("userPromptSubmit",)])

@@ -8,7 +8,7 @@ from bgterm.errors import BadCall
 from bgterm.hosts import client
 from bgterm.hosts.parent import host_process
 
-_FIELDS = ("hook_event_name", "cwd", "agent_id")
+_FIELDS = ("hook_event_name", "cwd", "agent_id", "tool_use_id", "stop_hook_active", "is_interrupt")
 
 
 def session_name() -> str:

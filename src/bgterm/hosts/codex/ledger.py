@@ -1,7 +1,7 @@
-"""What an interrupt took from the model.
+"""What Codex was sent, and kept from the model.
 
 An interrupt that crosses an answer makes Codex record "aborted" in its place, and cancel nothing.
-Only the thread's transcript then tells whether the model will ever see that answer.
+Another Stop hook can overrule bgterm's. Only the thread's transcript then tells what the model will see.
 """
 
 import html
@@ -14,7 +14,6 @@ from contextlib import suppress
 from msgspec import Struct
 
 from bgterm.caller import Caller
-from bgterm.tools.wording import AS_DATA
 
 _RECENT = 32
 
@@ -32,31 +31,31 @@ class Ledger:
     def __init__(self, transcript: str) -> None:
         self._transcript = transcript
         self._entries: deque[_Entry] = deque(maxlen=_RECENT)
-        self.interrupted = False
+        self.in_doubt = False
 
     def add(self, text: str, caller: Caller) -> None:
-        headline = text.removeprefix(AS_DATA).strip().partition("\n")[0]
+        headline = text.strip().partition("\n")[0]
         with suppress(OSError):
             self._entries.append(_Entry(headline, os.path.getsize(self._transcript), caller))
 
     def settle(self) -> None:
         """Call as the next prompt arrives. Gives back what each dropped answer had used up."""
-        if self.interrupted and self._entries:
+        if self.in_doubt and self._entries:
             with suppress(OSError):
                 self._refund()
 
     def _refund(self) -> None:
-        missing, readable = list(self._entries), False
+        if not any(self._items(0)):
+            return  # A format that this does not know.
+        missing = list(self._entries)
         for end, item in self._items(missing[0].offset):
-            readable = True
             texts = [form for text in _strings(item) for form in (text, html.unescape(text))]
             missing = [
                 entry
                 for entry in missing
                 if entry.offset >= end or not any(entry.headline in text for text in texts)
             ]
-        # The interrupt itself leaves an item, so with none the format is one that this does not know.
-        for entry in reversed(missing if readable else []):
+        for entry in reversed(missing):
             entry.caller.undo()
 
     def _items(self, offset: int) -> Iterator[tuple[int, object]]:

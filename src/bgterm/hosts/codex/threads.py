@@ -77,11 +77,6 @@ class Thread(Conversation):
         if self._ledger:
             self._ledger.add(text, caller)
 
-    async def news(self, caller: Caller) -> str | None:
-        if text := await super().news(caller):
-            self.note_answer(text, caller)
-        return text
-
     async def hook(self, arguments: Mapping[str, Any], caller: Caller) -> str:
         try:
             event = msgspec.convert(arguments, Event)
@@ -91,6 +86,9 @@ class Thread(Conversation):
         if self._bell:
             self._bell.cancel()
         verdict = await self.answer(event, caller)
+        if self._ledger and event.hook_event_name == "Stop":
+            # A block that was heeded leads to another Stop.
+            self._ledger.in_doubt = bool(verdict)
         # The doorbell carries no news. The prompt hook attaches that, so it has to be running.
         # A subagent that has stopped has handed in its work, and is left alone.
         if self.idle and self._prompted and not self._one_shot and event.hook_event_name != "SubagentStop":
@@ -110,7 +108,7 @@ class Thread(Conversation):
             case "Stop":
                 self.reach = Reach.PUSH
             case "Interrupt" if self._ledger:
-                self._ledger.interrupted = True
+                self._ledger.in_doubt = True
 
     async def _ring_when_due(self) -> None:
         """Ends with the session, which then has nothing that could become due."""
@@ -136,9 +134,7 @@ def _stop_hooks_run() -> bool:
     except (OSError, ValueError):
         return False
     records = state.get("hooks", {}).get("state", {})
-    ours = {
-        event: records.get(key, {}) for event, key, hook in config.handlers(hooks) if config.is_ours(hook)
-    }
+    ours = {event: records.get(key, {}) for event, key, _ in config.own_handlers(hooks)}
     # A prompt hook that runs with no record of trust means that Codex was told to ask for none.
     asks = "trusted_hash" in ours.get("UserPromptSubmit", {})
     return all(
