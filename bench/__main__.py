@@ -34,8 +34,9 @@ def main(parts, write):
             results[part] = list(PARTS[part](Path(folder)))
         click.echo(f"## {part}\n\n{report.section(results[part], aligned=True)}\n")
         if write:
-            report.write_section(part, results[part])
+            report.write_section(part, report.section(results[part]))
     if write and len(results) == len(PARTS):
+        report.write_section("machine", report.machine())
         report.write_chart([result for part in results.values() for result in part])
 
 

@@ -1,7 +1,7 @@
 """A model that uses each system in the fewest calls it allows.
 
 Each step returns what the model read. A peer is told what to wait or search for (`sign`) and how long
-that takes (`seconds`), as if it had always guessed right. bgterm's steps use neither.
+that takes (`seconds`), as if it had always guessed right. Plain bgterm uses neither.
 """
 
 import json
@@ -58,15 +58,18 @@ class Bgterm(Agent):
         return self.ask(call("stop_terminal", ids=[self._id]))
 
 
+class BgtermWithGrep(Bgterm):
+    def run(self, command, sign, seconds):
+        return super().run(_filtered(command, sign), sign, seconds)
+
+
 class Codex(Agent):
     def shell(self, command):
         return self.ask(call("exec_command", cmd=command, login=False, yield_time_ms=30_000))
 
     def run(self, command, sign, seconds):
         # It keeps no log, so what its answer cut out takes a second run.
-        return self._until(
-            sign, self._finish(command), lambda: self._finish(f"{command} 2>&1 | {_grep(sign)}")
-        )
+        return self._until(sign, self._finish(command), lambda: self._finish(_filtered(command, sign)))
 
     def start(self, command, sign, seconds):
         text = self.ask(
@@ -91,7 +94,7 @@ class Codex(Agent):
 
 class CodexWithGrep(Codex):
     def run(self, command, sign, seconds):
-        return self._finish(f"{command} >log 2>&1; {_grep(sign)} log")
+        return self._finish(_filtered(command, sign))
 
 
 class Processes(Agent):
@@ -136,6 +139,10 @@ class Tmux(Agent):
         return self.shell(
             f"{command}; until tmux capturep -pJS- -t {self._id} | {_grep(sign)}; do sleep .1; done"
         )
+
+
+def _filtered(command, sign):
+    return f"{command} >log 2>&1; {_grep(sign)} log"
 
 
 def _grep(sign):

@@ -22,7 +22,7 @@ _ROUNDS = 5
 
 def measure(folder):
     node = toolchain.program("node")
-    if not (hosts.peers() / "node_modules" / "node-pty" / "build").exists():
+    if not (hosts.peers() / "node_modules/node-pty/build/Release/pty.node").exists():
         env = os.environ | {
             "PATH": toolchain.path(),
             "npm_config_nodedir": str(Path(node).resolve().parents[1]),

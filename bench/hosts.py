@@ -31,16 +31,15 @@ class Model:
         return self._replies.get()
 
     def ask(self, *replies):
-        """With no call to make, the model ends its turn and waits to be woken."""
-        before = self._read()
-        self._replies.put(calls(*replies) if replies else say("Waiting."))
-        self.request = self._requests.get(timeout=_PATIENCE)
-        return "\n".join(text for role, texts in self._read().items() for text in texts[len(before[role]) :])
+        return self.timed(*replies)[1]
 
     def timed(self, *replies):
-        began = time.monotonic()
-        text = self.ask(*replies)
-        return 1000 * (self.request.at - began), text
+        """With no call to make, the model ends its turn and waits to be woken."""
+        before, began = self._read(), time.monotonic()
+        self._replies.put(calls(*replies) if replies else say("Waiting."))
+        self.request = self._requests.get(timeout=_PATIENCE)
+        news = (text for role, texts in self._read().items() for text in texts[len(before[role]) :])
+        return 1000 * (self.request.at - began), "\n".join(news)
 
     @contextmanager
     def speaking(self, host):

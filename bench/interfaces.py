@@ -21,9 +21,9 @@ def pi():
 
 
 @contextmanager
-def json_lines(argv, **options):
+def json_lines(argv):
     """A program that answers each request with a line, among lines that have no `id`."""
-    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options) as child:
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
 
         def ask(**request):
             print(json.dumps(request), file=child.stdin, flush=True)
@@ -61,12 +61,7 @@ def shell():
         words = [arguments.pop(name) for name in ("command", "id", "input") if name in arguments]
         words += arguments.pop("ids", [])
         for name, value in arguments.items():
-            flag = name.replace("_", "-")
-            words.append(
-                {True: f"--{flag}", False: f"--no-{flag}"}[value]
-                if type(value) is bool
-                else f"--{flag}={value}"
-            )
+            words.append(f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}"))
         ms, done = milliseconds(bgterm, tool.partition("_")[0], *words)
         return ms, done.stdout + done.stderr
 

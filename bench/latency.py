@@ -63,12 +63,14 @@ def _beside_codex():
             _quick(lambda code, _: codex.timed(call("exec_command", cmd=code, login=False))),
             _exchange(lambda code, _: codex.timed(typing(chars=code + "\n"))),
         )
+        nothing = _checked("", lambda _, name: pi(f"tool_{name}"))
         in_codex = _ours(lambda tool, **arguments: with_ours.timed(call(tool, **arguments)))
         works = zip(("quick command", "REPL exchange"), (4, 20), _ours(pi), in_codex, theirs, strict=True)
         for work, times, *contenders in works:
-            ms = interleaved(_ROUNDS, dict(enumerate(contenders)))
+            ms = interleaved(_ROUNDS, dict(enumerate([*contenders, nothing])))
             yield Figure(f"{work} in Pi", "ms", ms[0], "Codex", ms[2], times=times)
             yield Figure(f"{work} in Codex", "ms", ms[1], "Codex", ms[2])
+        yield Figure("a call that Pi refuses: the host's own share", "ms", ms[3])
 
 
 def _beside_tmux():

@@ -1,11 +1,17 @@
 """Measuring side by side, and the results as Markdown and as a chart."""
 
 import math
+import os
+import platform
 import re
 import statistics
+import subprocess
 import time
 from dataclasses import dataclass
 from html import escape
+from pathlib import Path
+
+from support import toolchain
 
 from bench import ROOT
 
@@ -76,9 +82,19 @@ def _table(rows, aligned):
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
 
 
-def write_section(part, results):
+def machine():
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    node, tmux = (
+        subprocess.check_output([toolchain.program(name), flag], text=True).strip()
+        for name, flag in (("node", "-v"), ("tmux", "-V"))
+    )
+    cores = f"{os.cpu_count()} cores ({processor[1] if processor else platform.machine()})"
+    return f"Measured on Linux with {cores}, Python {platform.python_version()}, Node {node} and {tmux}."
+
+
+def write_section(part, text):
     before, _, after = re.split(rf"<!-- /?{part} -->", PAGE.read_text())
-    PAGE.write_text(f"{before}<!-- {part} -->\n{section(results)}\n<!-- /{part} -->{after}")
+    PAGE.write_text(f"{before}<!-- {part} -->\n{text}\n<!-- /{part} -->{after}")
 
 
 def write_chart(results):

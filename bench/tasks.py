@@ -102,21 +102,23 @@ def _definitions(agent):
 
 
 def measure(_):
-    with ExitStack() as stack, ThreadPoolExecutor(5) as pool:
+    with ExitStack() as stack, ThreadPoolExecutor(6) as pool:
         enter = stack.enter_context
         team = {
             "bgterm": agents.Bgterm(enter(hosts.pi())),
             "Codex": agents.Codex(enter(hosts.codex())),
             "pi-processes": agents.Processes(enter(hosts.pi_processes())),
+            "bgterm with grep": agents.BgtermWithGrep(enter(hosts.pi())),
             "Codex with grep": agents.CodexWithGrep(enter(hosts.codex())),
             "tmux with grep": agents.Tmux(enter(hosts.pi(extensions=[], env=enter(hosts.tmux())))),
         }
         costs = dict(zip(team, pool.map(_perform, team.values()), strict=True))
     totals = {name: (each[-1][0], sum(each[-1][1:])) for name, each in costs.items()}
-    ours = totals.pop("bgterm")
+    ours, peers = totals["bgterm"], [name for name in totals if "bgterm" not in name]
     for index, (unit, times) in enumerate((("requests", 2), ("characters", 3))):
-        best = min(totals, key=lambda name: totals[name][index])
+        best = min(peers, key=lambda name: totals[name][index])
         yield Figure("six tasks", unit, ours[index], best, totals[best][index], times=times)
+        yield Figure("six tasks", unit, ours[index], "plain Codex", totals["Codex"][index])
     labels = [*(task.__doc__ for task in _TASKS), "all six"]
     cells = ([" / ".join(map(number, cost)) for cost in each] for each in costs.values())
     definitions = ["tool definitions, characters", *(number(_definitions(agent)) for agent in team.values())]
