@@ -48,6 +48,16 @@ def test_half_an_installation_is_a_fault(run, tmp_path):
     assert codex.endswith("fix: bgterm install codex") and claude.endswith("fix: bgterm install claude")
 
 
+@pytest.mark.parametrize("script", ["exit 1", "echo Please log in.; cat >/dev/null"])
+def test_a_codex_that_does_not_answer_is_named(run, tmp_path, monkeypatch, script):
+    run("install", "codex")
+    (stub := tmp_path / "codex" / "codex").write_text(f"#!/bin/sh\n{script}\n")
+    stub.chmod(0o755)
+    monkeypatch.setenv("PATH", str(stub.parent), prepend=":")
+    (failure,) = failures(run("doctor", status=1))
+    assert "does not list its hooks" in failure
+
+
 def test_each_fault_of_a_host_is_named_and_its_fix_works(run, tmp_path):
     run("install", "claude")
     run("install", "pi")

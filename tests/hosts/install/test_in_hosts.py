@@ -61,6 +61,26 @@ def test_doctor_says_that_hooks_await_trust_until_they_have_it():
         assert "Nothing to change" in host.bgterm("install", "codex").stdout
         after = host.bgterm("doctor")
         assert after.returncode == 0 and "Codex trusts the hooks" in after.stdout
+        host.config.write_text("model_verbosity = 3\n" + host.config.read_text())
+        assert "fix: run codex to see why" in host.bgterm("doctor").stdout
+
+
+def test_linked_dotfiles_with_windows_line_endings_work_and_come_back_whole():
+    held = call("start_terminal", command="sleep 0.5; echo result=$((6 * 7))", hold=True, wait_ms=0)
+    with CodexHost([held], install=False, config="mcp_servers = {}  # none yet") as host:
+        (link := host.root / "link").symlink_to(host.home)
+        host.env["CODEX_HOME"] = str(link)
+        host.config.write_bytes(host.config.read_bytes().replace(b"\n", b"\r\n"))
+        (host.home / "hooks.json").write_text("{}")
+        for name in ("config.toml", "hooks.json"):
+            (host.home / name).symlink_to((host.home / name).rename(host.root / name))
+        before = host.config.read_bytes()
+        assert host.bgterm("install", "codex").returncode == 0
+        host.trust()
+        last = host.exec()
+        assert last.count("result=42") == 1 and last.count("cannot hold") == 0
+        assert host.bgterm("uninstall", "codex").returncode == 0
+        assert host.config.is_symlink() and host.config.read_bytes().strip() == before.strip()
 
 
 def test_uninstalling_leaves_a_later_hook_of_the_user_s_trusted():

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import threading
+from contextlib import suppress
 
 from bgterm import __version__
 from bgterm.hosts.codex.config import home, is_ours
@@ -21,10 +22,13 @@ def hook_states(program: str) -> dict[str, bool] | None:
         {"method": "initialized"},
         {"id": 2, "method": "hooks/list", "params": {"cwds": [str(home())]}},
     ]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        [program, "app-server"], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, encoding="utf-8"
-    ) as server:
+    pipe, reply = subprocess.PIPE, None
+    with (
+        suppress(OSError, ValueError),
+        subprocess.Popen(
+            [program, "app-server"], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, encoding="utf-8"
+        ) as server,
+    ):
         assert server.stdin and server.stdout
         # The end of its input ends the server.
         timer = threading.Timer(_PATIENCE, server.stdin.close)
@@ -32,14 +36,15 @@ def hook_states(program: str) -> dict[str, bool] | None:
         try:
             print(*map(json.dumps, requests), sep="\n", file=server.stdin, flush=True)
             reply = next((reply for reply in map(json.loads, server.stdout) if reply.get("id") == 2), None)
-        except (OSError, ValueError):
-            return None
         finally:
             timer.cancel()
     if not reply or "result" not in reply:
         return None
+    listing = reply["result"]["data"][0]
+    if listing.get("errors") and not listing["hooks"]:
+        return None
     return {
         hook["eventName"]: hook["enabled"] and hook["trustStatus"] in ("trusted", "managed")
-        for hook in reply["result"]["data"][0]["hooks"]
+        for hook in listing["hooks"]
         if is_ours(hook)
     }
