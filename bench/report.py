@@ -105,9 +105,8 @@ def write_chart(results):
     def x(ratio):
         return round(570 + 45 * math.log2(min(max(ratio, 1 / 5), 64)))
 
-    shapes = [
-        '<text x="10" y="18" font-weight="bold">Times better than the peer; a tick is the target</text>'
-    ]
+    title = "Times better than the peer. A tick is the target; orange misses it."
+    shapes = [f'<text x="10" y="18" font-weight="bold">{title}</text>']
     for ratio in (0.25, 1, 4, 16, 64):
         shapes.append(f'<path d="M{x(ratio)} 28V{bottom}" stroke="{"#555" if ratio == 1 else "#ddd"}"/>')
         shapes.append(f'<text x="{x(ratio)}" y="{bottom + 14}" text-anchor="middle">{ratio}x</text>')
