@@ -16,6 +16,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+HIDDEN = "a hidden process"
+"""Longer than any name that Linux gives a program."""
+
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _LISTING_LIFE = 0.1
@@ -40,6 +43,10 @@ def stat(pid: int) -> tuple[bytes, list[bytes]]:
     return head.partition(b"(")[2], tail.split()
 
 
+def _children(pid: int) -> list[int]:
+    return [int(child) for child in read(f"/proc/{pid}/task/{pid}/children").split()]
+
+
 class ProcTable(Table):
     adopts = True
 
@@ -48,6 +55,8 @@ class ProcTable(Table):
         self._counters: list[bytes] = []
         self._expiry = 0.0
         self._prctl: Callable[..., int] | None = None
+        self._hides = b"hidepid=" in read("/proc/self/mounts")
+        self._parents: dict[int, int] = {}
 
     def become_reaper(self) -> None:
         import ctypes
@@ -64,6 +73,9 @@ class ProcTable(Table):
         if fresh or counters != self._counters or now > self._expiry:
             with os.scandir("/proc") as folders:
                 self._listing = {int(each.name): each.inode() for each in folders if each.name.isdigit()}
+            if self._hides:
+                self._parents = {child: pid for pid in self._listing for child in _children(pid)}
+                self._listing = dict.fromkeys(self._parents, 0) | self._listing
             self._counters, self._expiry = counters, now + _LISTING_LIFE
         return self._listing
 
@@ -72,7 +84,9 @@ class ProcTable(Table):
 
     def entry(self, pid: int) -> Entry | None:
         name, fields = stat(pid)
-        if not fields or fields[0] == b"X":
+        if not fields:
+            return self._hidden_entry(pid)
+        if fields[0] == b"X":
             return None
         state = fields[0].decode()
         if state == ZOMBIE and int(fields[_THREADS]) > 1:
@@ -80,6 +94,20 @@ class ProcTable(Table):
         parent, group, session = map(int, fields[1:_TERMINAL])
         birth = int(fields[_START_TIME])
         return Entry(pid, birth, name.decode(errors="replace"), state, parent, group, session)
+
+    def _hidden_entry(self, pid: int) -> Entry | None:
+        """hidepid hides even our own sudo or gpg, except from its parent's list of children.
+
+        One that has left its parent's session may be the person's ssh-agent, and stays unknown.
+        """
+        if not (parent := self._parents.get(pid)) or pid not in _children(parent):
+            return None
+        try:
+            group, session, expected = os.getpgid(pid), os.getsid(pid), os.getsid(parent)
+        except OSError:
+            return None
+        # The session stands in for its birth: whatever has this pid in that session has the same owner.
+        return Entry(pid, -session, HIDDEN, ASLEEP, parent, group, session) if session == expected else None
 
     def has_terminal(self, pid: int) -> bool:
         fields = stat(pid)[1]

@@ -12,7 +12,7 @@ from contextlib import suppress
 from enum import Enum, auto
 
 from bgterm.process.job import Reading
-from bgterm.process.keeper.proc_table import read
+from bgterm.process.keeper.proc_table import HIDDEN, read
 from bgterm.process.keeper.table import Entry
 from bgterm.process.posix.pty import Modes
 
@@ -119,7 +119,7 @@ class Readers:
 
     def _of_process(self, entry: Entry, modes: Modes) -> Reading:
         relay = entry.name in _RELAYS
-        if not modes.canonical and relay:
+        if entry.name == HIDDEN or (relay and not modes.canonical):
             return Reading.UNKNOWN
         found: set[Reading] = set()
         sleeps: list[tuple[Call, list[int]]] = []
