@@ -7,6 +7,7 @@ from time import monotonic
 
 from bgterm.lookout import Lookout
 from bgterm.output.capture import Output
+from bgterm.output.masking import spellings
 from bgterm.process.job import InputState, Job, Reading
 from bgterm.results import Asking
 from bgterm.scrubber import SEQUENCE
@@ -119,7 +120,8 @@ class Gate:
         if monotonic() < self._typed_at + patience:
             return self._later()
         if asks or self._secret:
-            self._learn(_edited(line[0]))
+            for spelling in spellings(_edited(line[0])):
+                self._learn(spelling)
             self._secret = False
         return self._release(line.end())
 

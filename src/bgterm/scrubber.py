@@ -4,6 +4,8 @@ import asyncio
 import re
 from collections.abc import Callable
 
+from bgterm.output.text import overlap
+
 NAME = "PASSWORD"
 SEQUENCE = rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|O.)"
 
@@ -29,7 +31,7 @@ class Scrubber:
             pattern = b"(%s)|%s" % (SEQUENCE, b"|".join(found))
             data = re.sub(pattern, lambda match: match[1] or f"[masked ${NAME}]".encode(), data)
         # What may be the start of a password waits a moment for the rest.
-        end = min((_start_of(word, data) for word in self._words), default=len(data))
+        end = len(data) - max((overlap(data, word, 1) for word in self._words), default=0)
         self._rest = data[end:]
         if self._timer:
             self._timer.cancel()
@@ -42,11 +44,3 @@ class Scrubber:
         rest, self._rest = self._rest, b""
         if rest:
             self._keep(memoryview(rest))
-
-
-def _start_of(word: bytes, data: bytes) -> int:
-    """Where `data` ends in the first part of `word`, else its length."""
-    at = data.find(word[:1], max(len(data) - len(word), 0))
-    while at >= 0 and not word.startswith(data[at:]):
-        at = data.find(word[:1], at + 1)
-    return len(data) if at < 0 else at

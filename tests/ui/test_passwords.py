@@ -56,6 +56,16 @@ async def test_a_password_that_is_printed_back_is_in_no_log_answer_or_notice(age
     await assert_kept_secret(agent, person)
 
 
+async def test_a_password_is_masked_in_a_shells_trace_in_json_and_in_a_url(agent, person):
+    prints = python("import json, sys, urllib.parse as u; p = sys.argv[1]; print(json.dumps(p), u.quote(p))")
+    await agent.session.start(f"read -rsp 'Password: ' p; set -x; {prints} \"$p\"", pattern="Password:")
+    await person.opens()
+    await person.type("wombat's \"é\r")
+    await person.sees("exit 0")
+    log = Path(agent.session.list()[0].logs[0]).read_text()
+    assert log.count("[masked $PASSWORD]") == 3 and "wombat" not in log
+
+
 async def test_a_corrected_password_is_masked_as_it_was_entered(agent, person):
     await agent.session.start(ASK, title="login", pattern="Password:")
     await person.opens()

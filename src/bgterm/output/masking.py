@@ -51,7 +51,7 @@ class Masker:
                 self._known.add((name, env[name]))
                 value = env[name].strip()
                 if _is_secret(name, value):
-                    for spelling in _spellings(value):
+                    for spelling in spellings(value):
                         self.add(name, spelling)
 
     def add(self, name: str, value: str) -> None:
@@ -144,7 +144,7 @@ def _label(name: str) -> bytes:
     return f"[masked ${plain(name)}]".encode()
 
 
-def _spellings(value: str) -> set[str]:
+def spellings(value: str) -> set[str]:
     """The value, and what it becomes in a URL, in JSON, in a Python string and in a shell's trace."""
     if value.isascii() and value.replace("-", "").replace("_", "").isalnum():
         return {value}
