@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 from contextlib import ExitStack
@@ -73,6 +74,26 @@ async def test_tab_goes_through_the_shell_and_mcp_sessions(window):
         assert [str(answer).count("[bgterm] term-1") for answer in answers] == [1, 0]
         tui.keys("BTab")
         tui.wait_text("shell job")
+
+
+def test_typing_that_outlasts_its_session_stops_nothing_in_the_next(window):
+    start("one", "doomed")
+    start("two", "bystander")
+    tui = window(*BGTERM, "ps", "--session", "one")
+    tui.wait_text("doomed")
+    (doomed,) = [about.pid for about in client.live_sessions() if about.name == "one"]
+    tui.keys("Enter", "x")
+    os.kill(doomed, signal.SIGTERM)
+    eventually(lambda: tui.write("x") or "bystander" in tui.screen())
+    tui.keys("x", "Enter")
+    assert "running" in tui.wait_text("go to the program").splitlines()[0]
+
+
+def test_the_clock_of_an_idle_view_goes_on(window):
+    start("one", "job")
+    tui = window()
+    first = tui.wait_text("TITLE")
+    eventually(lambda: re.search(r" \d+s ", tui.screen())[0] not in first)
 
 
 def test_an_unknown_session_is_refused_with_the_live_ones(window):

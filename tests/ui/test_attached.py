@@ -17,6 +17,7 @@ def spy(setup=""):
         ("", "x", b"x"),
         ("", "é", "é".encode()),
         ("", "ctrl+c", b"\x03"),
+        ("", "ctrl+6", b"\x1e"),
         ("", "up", b"\x1b[A"),
         ("\x1b[?1h", "up", b"\x1bOA"),
         ("\x1b[?1049h", "escape", b"\x1b"),
@@ -84,6 +85,39 @@ async def test_only_two_presses_of_ctrl_x_in_a_row_stop_it(agent, person):
     await person.press("ctrl+x")
     await person.sees("killed, SIGTERM")
     assert "killed" in await agent.next_notice()
+
+
+async def test_a_chord_that_begins_with_ctrl_x_reaches_the_program(agent, person):
+    await agent.session.start("stty raw; echo ready; head -c 2 | od -An -tx1", pattern="ready")
+    await person.opens()
+    await person.press("ctrl+x", "ctrl+e")
+    await person.press("z")
+    await person.sees("18 05")
+
+
+async def test_typing_that_outlasts_its_program_stops_no_other_terminal(agent, person, monkeypatch):
+    monkeypatch.setattr("bgterm.ui.bindings._PAUSE_SECONDS", 600)
+    await agent.session.start("read line", title="asks", until="exit")
+    await agent.session.start("sleep 600", title="server", wait_ms=0)
+    await person.opens()
+    await person.type("yes\r")
+    await person.sees("exit 0")
+    await person.type("quick fix")
+    screen = await person.screen()
+    assert "esc back" in screen and "server" not in screen
+    await person.press("escape")
+    assert "stopping" not in await person.sees("● 1 running")
+
+
+async def test_enter_resumes_a_program_that_ctrl_z_suspended(agent, person):
+    await agent.session.start("cat | tr a-z A-Z", title="shout", until="exit")
+    await person.opens()
+    await person.press("ctrl+z")
+    await person.sees("enter resume")
+    await person.press("enter")
+    await person.sees("waiting for input")
+    await person.type("back\r\x04")
+    assert "BACK" in await person.sees("exit 0")
 
 
 async def test_page_up_shows_history_and_typing_returns(agent, person):

@@ -115,6 +115,9 @@ class Job(Protocol):
     def interrupt(self) -> None:
         """SIGINT to a pipe job's process group."""
 
+    def resume(self) -> None:
+        """Let the suspended processes go on."""
+
     def resize(self, columns: int, rows: int) -> None: ...
 
     def drain(self) -> None:

@@ -16,7 +16,7 @@ from bgterm.results import Asking, Info, Prompt
 from bgterm.terminal import Terminal
 from bgterm.tools import wording
 from bgterm.ui import chrome
-from bgterm.ui.bindings import PASTE, Bindings, Key, label
+from bgterm.ui.bindings import PASTE, WHEEL_ROWS, Bindings, Key, label
 from bgterm.ui.cards import Span
 from bgterm.ui.chrome import Size
 from bgterm.ui.intent import Intent
@@ -26,6 +26,7 @@ from bgterm.ui.scroll import Scroll
 _BACK = ("ctrl+]", "ctrl+5")
 """Terminals send one byte for both, and not every keyboard has a plain `]`."""
 _STOP = "ctrl+x"
+_CONTROL_DIGITS = {"ctrl+2": "\0", "ctrl+6": "\x1e"}
 _NARROWEST = 10
 """The emulator fails on a wide character that no row has room for."""
 _ARMED_SECONDS = 3.0
@@ -62,12 +63,22 @@ class Attached:
             self._armed_until = monotonic() + _ARMED_SECONDS
             if full_screen:  # nano and emacs cannot be left without it
                 self._send(key)
+        elif key.among("enter") and self.terminal.job and self._asks(Asking.SUSPENDED):
+            self.terminal.job.resume()  # After ctrl+z there is no shell to take an `fg`.
+        elif key.name in WHEEL_ROWS and not full_screen:
+            await self._scroll(WHEEL_ROWS[key.name])
         elif key.among(*keys.page_up, *keys.page_down) and not (full_screen or key.text):
             await self._scroll(-self._size[1] if key.among(*keys.page_up) else self._size[1])
         else:
             self._history = None
+            if armed and not full_screen and key.name.startswith("ctrl+"):  # as in bash's ctrl+x ctrl+e
+                self._send(Key(_STOP))
             self._send(key)
         return None
+
+    def _asks(self, kind: Asking) -> bool:
+        question = self.terminal.question
+        return question is not None and question.prompt.kind is kind
 
     async def _scroll(self, rows: int) -> None:
         self._history = self._history or Scroll(self.terminal.output, self._size)
@@ -76,7 +87,8 @@ class Attached:
             self._history = None
 
     def _send(self, key: Key) -> None:
-        modes, data = self.terminal.output.modes, key.data.encode(errors="replace")
+        modes = self.terminal.output.modes
+        data = _CONTROL_DIGITS.get(key.name, key.data).encode(errors="replace")
         if key.name == PASTE:
             data = re.sub(r"\r?\n", "\r", _PASTE_MARKS.sub("", key.data)).encode(errors="replace")
             data = b"\x1b[200~%s\x1b[201~" % data if modes.bracketed_paste else data
@@ -120,6 +132,7 @@ class Attached:
             columns,
             (_BACK[0] if full_screen else f"esc/{_BACK[0]}", "back"),
             ("enter" if secret else "", "sends it, unseen by the model"),
+            ("enter" * self._asks(Asking.SUSPENDED), "resume"),
             (f"{_STOP} twice", "stop"),
             ("" if full_screen else label(keys.page_up, keys.page_down), "scroll"),
             ("other keys", "go to the program"),

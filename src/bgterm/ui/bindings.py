@@ -1,11 +1,15 @@
 """A person's keys, as every host reports them, and what they are bound to."""
 
+from time import monotonic
+
 from msgspec import Struct
 
 PASTE = "paste"
+WHEEL_ROWS = {"wheelup": -3, "wheeldown": 3}
 
 _SHORT = {"escape": "esc", "return": "enter", "pageup": "pgup", "pagedown": "pgdn"}
 _ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
+_PAUSE_SECONDS = 1.0
 
 Names = tuple[str, ...]
 
@@ -36,6 +40,26 @@ class Bindings(Struct, frozen=True):
     scroll_down: Names = ("down",)
     page_up: Names = ("pageup",)
     page_down: Names = ("pagedown",)
+
+
+class Typing:
+    """When a program goes away under a person's hands, the rest of their words must not act as commands."""
+
+    def __init__(self) -> None:
+        self._last = 0.0
+        self._cut_off = False
+
+    def cut_off(self) -> None:
+        self._cut_off = True
+
+    def counts(self, key: Key) -> bool:
+        """After a cut, no character does until the person has paused."""
+        if not key.text:
+            return True
+        now = monotonic()
+        self._cut_off &= now - self._last < _PAUSE_SECONDS
+        self._last = now
+        return not self._cut_off
 
 
 def label(*choices: Names) -> str:

@@ -11,7 +11,7 @@ from bgterm.session import Session
 from bgterm.terminal import Terminal
 from bgterm.ui.alerts import advice
 from bgterm.ui.attached import Attached
-from bgterm.ui.bindings import Bindings, Key
+from bgterm.ui.bindings import Bindings, Key, Typing
 from bgterm.ui.chrome import Size
 from bgterm.ui.dashboard import Dashboard, Tab
 from bgterm.ui.inspector import Inspector
@@ -32,6 +32,7 @@ class Center:
         self._dashboard = Dashboard(bindings, advice(session))
         self._inspector: Inspector | None = None
         self._detail: Attached | Pager | None = None
+        self._typing = Typing()
         self._watching = ExitStack()
         self._attachment = ExitStack()
         self._stops: dict[str, asyncio.Task[object]] = {}
@@ -48,6 +49,8 @@ class Center:
     async def press(self, key: Key) -> Intent | None:
         """Returns an intent that ends this control center, if the key has one."""
         self._catch_up()
+        if not self._typing.counts(key):
+            return None
         intent = await self._detail.press(key) if self._detail else self._dashboard.press(key)
         terminal = self._inspector.terminal if self._inspector else None
         if intent is Intent.BACK:
@@ -79,6 +82,7 @@ class Center:
             terminal = self._detail.terminal
             if self._session.roster.get(terminal.id):
                 if isinstance(self._detail, Attached) and not terminal.running:
+                    self._typing.cut_off()
                     self._show(Pager(terminal, self._bindings, self._size))
                 return [terminal.info()]
             self._show(None)

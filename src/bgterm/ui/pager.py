@@ -7,7 +7,7 @@ from bgterm.results import Info
 from bgterm.terminal import Terminal
 from bgterm.tools import wording
 from bgterm.ui import chrome
-from bgterm.ui.bindings import PASTE, Bindings, Key, label
+from bgterm.ui.bindings import PASTE, WHEEL_ROWS, Bindings, Key, label
 from bgterm.ui.cards import Span
 from bgterm.ui.chrome import SPACE, Size
 from bgterm.ui.intent import Intent
@@ -44,6 +44,8 @@ class Pager:
             await scroll.move(-_STEP)
         elif key.among(*keys.scroll_down, "j"):
             await scroll.move(_STEP)
+        elif key.name in WHEEL_ROWS:
+            await scroll.move(WHEEL_ROWS[key.name])
         elif key.among(*keys.page_up):
             await scroll.move(-self._area[1])
         elif key.among(*keys.page_down):

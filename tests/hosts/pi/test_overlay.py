@@ -198,3 +198,26 @@ def test_it_closes_when_the_engine_dies(watch):
     engine_of(tui.pid).kill()
     assert "TITLE" not in tui.wait_text("noted")
     assert "engine died" in notices(host.model.requests[-1])[0]
+
+
+@pytest.mark.parametrize("front", ["fullscreen", "ps"])
+def test_emoji_and_modified_keys_arrive_as_they_were_typed(watch, front):
+    host, tui = watch(front, terminal("keys", "stty raw; echo ready; cat > got", pattern="ready"))
+    tui.keys("Enter")
+    tui.wait_text("go to the program")
+    typed = "a😀\x1b[1;6A\x1b[15;2~\x1b[1;2P\x1b[1;3D."
+    tui.write(typed)
+    eventually(lambda: (host.cwd / "got").read_bytes().endswith(b"."))
+    assert (host.cwd / "got").read_text() == typed
+
+
+@pytest.mark.parametrize("pty", [True, False])
+def test_the_wheel_scrolls_the_log(watch, pty):
+    rows = terminal("rows", "seq -f row-%g 100; sleep 600", pattern="row-100", pty=pty)
+    _, tui = watch("fullscreen", rows)
+    tui.keys("Enter")
+    tui.wait_text(" back")
+    tui.write("\x1b[<64;10;5M")
+    tui.wait_text("row-100", gone=True)
+    tui.write("\x1b[<65;10;5M")
+    tui.wait_text("row-100")

@@ -19,7 +19,8 @@ from bgterm.ui.paint import Palette
 _ESCAPE_SECONDS = 0.015
 """An Escape that nothing follows for this long is the key itself."""
 _NAMES = {"c-m": "enter", "c-i": "tab", "c-h": "backspace"}
-_SEQUENCE = re.compile(r"\x1b[\[O].")
+_BY_NAME = re.compile(r"\x1b(?!\[\d+;\d+[A-Z~])[\[O].")
+"""The program may expect another sequence for the key. With a modifier, there is only one."""
 
 
 def palette() -> Palette:
@@ -100,9 +101,10 @@ class Console:
         keys: list[Key] = []
         for press in presses:
             key = _key(press)
-            # The parser gives Alt as an Escape of its own.
+            # The parser gives Alt as an Escape of its own, which may carry the whole sequence.
             if keys and keys[-1].name == "escape" and key.name not in ("escape", PASTE):
-                keys[-1] = Key(f"alt+{key.name}", key.data and f"\x1b{key.data}")
+                data = keys[-1].data + key.data
+                keys[-1] = Key(f"alt+{key.name}", "" if data == "\x1b" else data)
             else:
                 keys.append(key)
         if keys:
@@ -115,4 +117,4 @@ def _key(press: KeyPress) -> Key:
     if not isinstance(press.key, Keys):
         return Key(press.key, press.data)
     name = _NAMES.get(press.key.value) or press.key.value.replace("c-", "ctrl+").replace("s-", "shift+")
-    return Key(name, "" if _SEQUENCE.match(press.data) else press.data)
+    return Key(name, "" if _BY_NAME.match(press.data) else press.data)

@@ -12,7 +12,7 @@ from bgterm.hosts import client
 from bgterm.hosts.cli.console import Console, palette
 from bgterm.hosts.wire import LINE_LIMIT, Peer
 from bgterm.process import local_socket
-from bgterm.ui.bindings import Bindings, Key
+from bgterm.ui.bindings import Bindings, Key, Typing
 from bgterm.ui.dashboard import Dashboard, Tab
 from bgterm.ui.intent import Intent
 from bgterm.ui.paint import paint
@@ -33,6 +33,7 @@ class Watcher:
         self._lobby = Dashboard(Bindings(), _NO_SESSIONS)
         self._peer: Peer | None = None
         self._early: list[Key] = []
+        self._typing = Typing()
         self._requests = 0
         self._woken = asyncio.Event()
 
@@ -88,6 +89,7 @@ class Watcher:
         finally:
             self._peer = None
             writer.close()
+        self._typing.cut_off()
         return None
 
     async def _wait_for_one(self) -> Intent | None:
@@ -126,7 +128,8 @@ class Watcher:
     def _on_keys(self, keys: list[Key]) -> None:
         # What the terminal sent need not be UTF-8.
         keys = [
-            Key(*(text.encode(errors="replace").decode() for text in (key.name, key.data))) for key in keys
+            Key(*(text.encode(errors="replace").decode() for text in (key.name, key.data)))
+            for key in filter(self._typing.counts, keys)
         ]
         if self._peer:
             self._request("input", {"keys": keys})

@@ -113,6 +113,11 @@ class PosixJob:
     def interrupt(self) -> None:
         self._send(wire.INTERRUPT)
 
+    def resume(self) -> None:
+        for entry in reversed(self._living()):
+            if self._tree and entry.state == STOPPED:
+                self._tree.send(entry, signal.SIGCONT)
+
     def resize(self, columns: int, rows: int) -> None:
         if self._pty:
             self._pty.resize(columns, rows)

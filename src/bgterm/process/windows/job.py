@@ -78,6 +78,9 @@ class WindowsJob:
             with suppress(OSError):
                 self._loop.run_in_executor(None, detached.chore("interrupt", *map(str, pids)).communicate)
 
+    def resume(self) -> None:
+        """No key suspends a program here."""
+
     def resize(self, columns: int, rows: int) -> None:
         if self._console:
             self._console.resize(columns, rows)

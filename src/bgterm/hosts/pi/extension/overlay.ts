@@ -37,6 +37,7 @@ export async function openControlCenter(engine: Engine, ctx: ExtensionContext): 
       let fitted: { width: number; rows: string[] } | undefined;
       let focused = false;
       let keyAt = 0;
+      let half = "";
       const unlisten = engine.on<string[]>("frame", (rows) => {
         [frame, fitted] = [rows, undefined];
         // Pi has just drawn for the key itself, and would put off the frame that answers it.
@@ -70,8 +71,17 @@ export async function openControlCenter(engine: Engine, ctx: ExtensionContext): 
         },
         handleInput(data: string) {
           keyAt = performance.now();
+          // Pi hands over a typed emoji as the two halves of a surrogate pair.
+          if (/^[\ud800-\udbff]$/.test(data)) return void (half = data);
+          [data, half] = [half + data, ""];
           if (data.length > LONGEST_PASTE) close(new Error("That paste is too large for a terminal. Use a file."));
           else send({ keys: [key(data)] });
+        },
+        // Or the wheel would scroll the transcript underneath.
+        handleMouse({ wheelDelta }) {
+          if (!wheelDelta) return undefined;
+          send({ keys: [{ name: wheelDelta < 0 ? "wheelup" : "wheeldown" }] });
+          return { handled: true };
         },
         invalidate() {},
         dispose: () => close(),
