@@ -28,7 +28,11 @@ async def take_standard_streams(limit: int) -> "Streams":
 
         loop = asyncio.get_running_loop()
         reader = asyncio.StreamReader(limit)
-        await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
+        if sys.stdin.seekable():  # A file or /dev/null, for which an event loop cannot wait.
+            reader.feed_data(sys.stdin.buffer.read(limit))
+            reader.feed_eof()
+        else:
+            await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
         flow = asyncio.StreamReaderProtocol(asyncio.StreamReader())
         transport, _ = await loop.connect_write_pipe(lambda: flow, os.fdopen(os.dup(1), "wb"))
         writer = asyncio.StreamWriter(transport, flow, None, loop)

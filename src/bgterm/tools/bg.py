@@ -20,7 +20,6 @@ Bounds = dict[Stream, Budget]
 STATUS: Bounds = {"stdout": Budget(16 * KIB, 400), "stderr": Budget(8 * KIB, 200)}
 RESULT: Bounds = {"stdout": Budget(8 * KIB, 40), "stderr": Budget(4 * KIB, 20)}
 NO_TERMINALS = "No background terminals."
-NONE_YET = "No background terminals yet. The agent starts them with bg_start."
 KILL_ABORTED = "The kill wait was aborted; termination continues in the background."
 
 

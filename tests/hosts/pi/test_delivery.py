@@ -108,6 +108,43 @@ def test_stop_terminal_and_term_stop_send_no_message(pi):
     assert (len(host.model.requests), notices(host.model.requests[-1])) == (4, [])
 
 
+def test_term_stop_keeps_the_result_of_a_terminal_that_had_already_ended(pi):
+    def step(_request):
+        eventually(lambda: docks(rpc))
+        release(host)
+        eventually(lambda: "1 running" in docks(rpc)[-1][0])
+        assert "already ended" in command(rpc, "/term stop term-1 term-2")
+        return say("bye")
+
+    host = pi(calls(start("a"), start("b")), step, say("seen"))
+    rpc = host.rpc()
+    run(rpc)
+    (notice,) = notices(host.model.requests[-1])
+    assert "result-a" in notice and "term-2" not in notice
+
+
+def test_a_result_does_not_push_aside_a_prompt_that_pi_is_still_taking_in(pi, extension):
+    slow = """
+        bgterm(pi);
+        const fs = process.getBuiltinModule("fs");
+        pi.on("input", async ({ text }) => {
+          if (text !== "slow") return;
+          fs.writeFileSync("a", "");
+          while (!fs.existsSync("taken")) await new Promise((wake) => setTimeout(wake, 10));
+        });"""
+    host = pi(start(), say("started"), say("first", delay=0.5), say("second"), extensions=[extension(slow)])
+    rpc = host.rpc()
+    run(rpc)
+    eventually(lambda: docks(rpc))
+    rpc.send({"id": "slow", "type": "prompt", "message": "slow"})
+    wait_all_ended(rpc)
+    release(host, "taken")
+    assert rpc.wait_event("response", lambda event: event["id"] == "slow")["success"]
+    rpc.wait_event("agent_settled")
+    last = host.model.requests[-1]
+    assert "slow" in last.texts("user") and copies(last) == 1
+
+
 def test_an_unattended_prompt_wakes_the_model(pi):
     asks = "until [ -e a ]; do sleep 0.02; done; read -p 'Go on? ' word; echo got-$word"
     write = call("write_terminal", id="term-1", input="yes", press_enter=True)

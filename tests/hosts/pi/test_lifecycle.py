@@ -1,10 +1,13 @@
 """However Pi's session or the engine ends, nothing is left and the model hears the truth."""
 
+import os
 import signal
+import subprocess
+import sys
 
 import psutil
 import pytest
-from support.agent import alive, eventually
+from support.agent import PATIENCE, alive, eventually
 from support.pihost import call, calls, say
 from support.pijobs import (
     answer,
@@ -13,6 +16,7 @@ from support.pijobs import (
     engine_of,
     logs,
     notices,
+    release,
     run,
     start,
     ui_requests,
@@ -28,7 +32,7 @@ QUICK_STOP = {"BGTERM_GRACE_MS": "100"}
 
 
 def fork(rpc):
-    rpc.command("fork", entryId=rpc.command("get_fork_messages")["messages"][0]["entryId"])
+    rpc.command("fork", entryId=rpc.command("get_fork_messages")["messages"][-1]["entryId"])
 
 
 ENDINGS = {
@@ -52,6 +56,32 @@ def test_the_end_of_a_session_stops_everything_and_removes_the_logs(pi, ending):
         assert docks(rpc)[-1] is None
         assert command(rpc, "/ps") == "No background terminals."
     assert (len(host.model.requests), rpc.stderr) == (2, "")
+
+
+@pytest.mark.parametrize("ending", ["resume", "fork"])
+def test_an_id_that_only_a_notice_named_is_not_used_again(pi, ending):
+    quick = call("start_terminal", command="true", until="exit")
+    host = pi(quick, start(wait_ms=60_000, until="exit"), say("seen"), say("ok"), quick, say("ok"))
+    rpc = host.rpc()
+    rpc.prompt("go")
+    eventually(lambda: any("term-2" in "".join(dock or []) for dock in docks(rpc)))
+    rpc.abort()
+    rpc.wait_event("agent_settled")
+    release(host)
+    rpc.wait_event("agent_settled")
+    run(rpc, "more")
+    ENDINGS[ending](rpc)
+    run(rpc)
+    last = host.model.requests[-1]
+    assert "term-2" in notices(last)[0] and answer(last).startswith("term-3 ")
+
+
+@pytest.mark.parametrize("source", [os.devnull, __file__], ids=["null", "file"])
+def test_the_bridge_ends_with_an_input_that_is_no_pipe(source):
+    with open(source, "rb") as stdin:
+        argv = [sys.executable, "-m", "bgterm.hosts.pi.bridge", "terminal", "1"]
+        ended = subprocess.run(argv, stdin=stdin, capture_output=True, timeout=PATIENCE)
+    assert (ended.returncode, ended.stderr) == (0, b"")
 
 
 def test_reload_stops_everything_and_the_tools_work_again(pi):

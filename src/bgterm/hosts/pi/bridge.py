@@ -133,9 +133,7 @@ class Bridge:
         if asked.script:
             data = scripting.data(tool, answer)
             return {"text": "" if data else answer.text, "details": answer.details, "structured": data}
-        last = self._session.roster.next_number - 1
-        details = {**answer.details, "card": cards.tool_card(answer), "lastTerminal": last}
-        return {"text": answer.text, "details": details}
+        return {"text": answer.text, "details": self._details(**answer.details, card=cards.tool_card(answer))}
 
     async def _take(self, exchange: Exchange) -> _Message | None:
         exchange.caller = Caller()
@@ -144,12 +142,11 @@ class Bridge:
         self._after_answer()
         if answer is None:
             return None
-        details = {**answer.details, "cards": cards.notice_cards(answer)}
-        return _Message(self._tools.message_type, answer.text, details)
+        return self._message(answer.text, **answer.details, cards=cards.notice_cards(answer))
 
     async def _remind(self, _: Exchange) -> _Message | None:
         text = wording.reminder(self._session.list())
-        return _Message(self._tools.message_type, text, {}, wakes=False) if text else None
+        return replace(self._message(text), wakes=False) if text else None
 
     async def _hold(self, _: Exchange) -> None:
         await self._session.notices.hold()
@@ -168,6 +165,13 @@ class Bridge:
 
     async def _nothing_to_view(self, _: Exchange) -> str | None:
         return None if self._session.terminals() else " ".join(alerts.advice(self._session))
+
+    def _details(self, **details: object) -> dict[str, object]:
+        """From the transcript, the extension learns which ids a later engine must not use."""
+        return {**details, "lastTerminal": self._session.roster.next_number - 1}
+
+    def _message(self, text: str, **details: object) -> _Message:
+        return _Message(self._tools.message_type, text, self._details(**details))
 
     def _alert(self) -> None:
         for text in self._alerts.new():
@@ -191,7 +195,7 @@ class Bridge:
             pending=session.notices.ready,
             holding=any(terminal.hold and terminal.running for terminal in session.terminals()),
             next_id=session.roster.next_number,
-            if_lost=_Message(self._tools.message_type, lost, {}) if self._owed else None,
+            if_lost=self._message(lost) if self._owed else None,
         )
         self.publish("state", state)
 

@@ -1,7 +1,12 @@
 """`/term` and `/ps` as text: what the person typed in, one message out."""
 
+import asyncio
+
+from msgspec.structs import replace
+
 from bgterm.caller import Caller, Role
 from bgterm.errors import BadCall
+from bgterm.results import State
 from bgterm.session import Session
 from bgterm.tools import bg, wording
 
@@ -26,10 +31,19 @@ async def run(session: Session, line: str, caller: Caller) -> str:
                 raise BadCall(f"{info.id} {wording.state(info)}")
             return f"Started {info.id} {wording.quoted(info.title)} (pid {info.pid}). /ps shows it."
         case "stop", True:
-            # Stopping as the model does sends it no notice.
-            outcomes = await session.stop(*rest.replace(",", " ").split(), caller=Caller(Role.MODEL))
-            return "\n".join(map(wording.stopped, outcomes))
+            named = (session.roster.recall(id).terminal.id for id in rest.replace(",", " ").split())
+            if ids := dict.fromkeys(named):
+                return "\n".join(await asyncio.gather(*(_stop(session, id) for id in ids)))
     raise BadCall(_USAGE)
+
+
+async def _stop(session: Session, id: str) -> str:
+    """Stopping as the model does sends it no notice. An ending that came by itself is still owed."""
+    as_model = Caller(Role.MODEL)
+    (outcome,) = await session.stop(id, caller=as_model)
+    if not (outcome.was_running and outcome.terminal.state is State.KILLED):
+        as_model.undo()
+    return wording.stopped(replace(outcome, output=None))
 
 
 def complete(session: Session, line: str) -> list[dict[str, str]]:

@@ -15,6 +15,7 @@ const ENGINE_PATIENCE_MS = 2000;
 const CHECK_MS = 250;
 const LONGEST_RETRY_MS = 30_000;
 const INPUT_POLL_MS = 25;
+const PROMPT_PATIENCE_MS = 5000;
 
 export function deliver(pi: ExtensionAPI, engine: Engine, tools: string[]): void {
   let ctx: ExtensionContext | undefined;
@@ -22,6 +23,8 @@ export function deliver(pi: ExtensionAPI, engine: Engine, tools: string[]): void
   let retryMs = CHECK_MS;
   let retry: NodeJS.Timeout | undefined;
   let holding: AbortController | undefined;
+  /** Set while Pi takes in a prompt. It still counts as idle, and would refuse the prompt if we began a run. */
+  let prompting: NodeJS.Timeout | undefined;
   /** While an aborted run winds down, results are stored and start no turn. */
   let escaped = false;
   /** Taken from the engine, and not yet given to Pi. */
@@ -81,7 +84,7 @@ export function deliver(pi: ExtensionAPI, engine: Engine, tools: string[]): void
 
   /** While Pi is idle. Only the last message starts the turn, so that the model gets them together. */
   function flush(): void {
-    if (!ctx?.isIdle()) return;
+    if (!ctx?.isIdle() || prompting) return;
     const messages = queue.splice(0);
     const wakes = !escaped && messages.some((message) => message.wakes);
     for (const message of messages) send(message, wakes && message === messages.at(-1));
@@ -89,7 +92,7 @@ export function deliver(pi: ExtensionAPI, engine: Engine, tools: string[]): void
 
   async function wakeIfIdle(): Promise<void> {
     // Without a UI, an idle Pi is about to exit or to send its next prompt.
-    if (!ctx?.hasUI || !ctx.isIdle()) return;
+    if (!ctx?.hasUI || !ctx.isIdle() || prompting) return;
     if (state?.pending) await collect("take");
     flush();
   }
@@ -102,6 +105,12 @@ export function deliver(pi: ExtensionAPI, engine: Engine, tools: string[]): void
     if (!ctx || signal?.aborted) return;
     const sent = queue.splice(0).filter((message) => send(message, false));
     if (sent.length) return { continue: true };
+  }
+
+  function promptIsIn(): void {
+    clearTimeout(prompting);
+    prompting = undefined;
+    void wakeIfIdle();
   }
 
   function release(): void {
@@ -123,7 +132,12 @@ export function deliver(pi: ExtensionAPI, engine: Engine, tools: string[]): void
     ctx = undefined; // from now on it throws, which in a callback would crash Pi
     holding?.abort();
   });
+  pi.on("input", (_event, c) => {
+    // No event follows a prompt that Pi refuses, or that another extension handles.
+    if (c.isIdle()) prompting ??= setTimeout(promptIsIn, PROMPT_PATIENCE_MS).unref();
+  });
   pi.on("agent_start", () => {
+    promptIsIn();
     for (const sent of unconfirmed.values()) sent.started = true;
   });
   pi.on("message_start", (event) => {

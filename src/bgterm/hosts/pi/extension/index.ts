@@ -8,7 +8,7 @@ import { openControlCenter } from "./overlay.ts";
 import { type Card, type Dock, dockPainter, paintCall, paintCard, plain, textCard } from "./paint.ts";
 import { bashSettings, toolSet } from "./settings.ts";
 
-/** One tool set of tools.json, which ../definitions.py writes. */
+/** One tool set of tools.json, which ../package.py writes. */
 type Definitions = {
   messageType: string;
   tools: { definition: Omit<ToolDefinition, "execute">; needsBash: boolean; aborted: string }[];
@@ -62,8 +62,8 @@ export default function (pi: ExtensionAPI): void {
 /** After /reload, /resume or /fork, an id that the model remembers must not name another terminal. */
 function lastIdIn(ctx: ExtensionContext): number {
   return ctx.sessionManager.getEntries().reduce((last, entry) => {
-    const result = entry.type === "message" && entry.message.role === "toolResult" ? entry.message : undefined;
-    return Math.max(last, Number((result?.details as { lastTerminal?: number })?.lastTerminal) || 0);
+    const { details } = (entry.type === "message" ? entry.message : entry) as { details?: { lastTerminal?: number } };
+    return Math.max(last, Number(details?.lastTerminal) || 0);
   }, 0);
 }
 
