@@ -6,7 +6,7 @@ import stat
 import pytest
 from support.agent import GATE, alive, number_after, open_gate, output_of, python, soon
 
-from bgterm import BadCall, Session, State
+from bgterm import BadCall, Session, Settings, State
 
 
 async def test_parallel_starts_cannot_pass_the_running_limit(open_agent):
@@ -182,6 +182,15 @@ async def test_the_library_refuses_what_it_would_misread(agent):
         await agent.session.write("term-1", keys="enter")
     with pytest.raises(BadCall, match="the limit is 250"):
         await agent.session.write("term-1", keys=["up"] * 251)
+    with pytest.raises(BadCall, match="command is of type list"):
+        await agent.session.start(["ls"])
+    with pytest.raises(BadCall, match="env 'A' is of type int"):
+        await agent.session.start("ls", env={"A": 1})
+    with pytest.raises(BadCall, match="max_running"):
+        Session(Settings(max_running=0))
+    await agent.session.close()
+    with pytest.raises(BadCall, match="closed"):
+        await agent.session.text("term-1")
 
 
 async def test_an_escaped_space_at_the_end_of_a_command_is_kept(agent):

@@ -55,6 +55,8 @@ def prepare(
 
 
 def _check_text(name: str, text: str) -> None:
+    if not isinstance(text, str):
+        raise BadCall(f"{name} is of type {type(text).__name__}. Give a string.")
     if "\0" in text:
         raise BadCall(f"{name} contains a NUL character, which no program can be given. Remove it.")
     try:
@@ -79,7 +81,8 @@ def _environment(inherited: Mapping[str, str], own: Mapping[str, str], pty: bool
     for name, value in own.items():
         if not name or "=" in name:
             raise BadCall(f"env has the name {name[:80]!r}. A name is not empty and has no '='.")
-        _check_text(f"env {name[:80]!r}", name + value)
+        for text in (name, value):
+            _check_text(f"env {name[:80]!r}", text)
     env = dict(inherited)
     env.update(dict.fromkeys(_PAGERS, own.get("PAGER", NO_PAGER)))
     if pty:

@@ -54,12 +54,12 @@ class Roster:
 
     def recall(self, id: str) -> Reporter:
         """A tracked terminal, or a pruned one whose ending is remembered."""
-        key = id.strip().lower()
+        key = str(id).strip().lower()
         key = f"{self._prefix}-{key}" if key.isdigit() else key
         if found := self._tracked.get(key) or self._remembered.get(key):
             return found
         known = f"Known ids: {_some(list(self._tracked))}." if self._tracked else "There are no terminals."
-        raise BadCall(f"Unknown terminal id {id[:40]!r}. {known}")
+        raise BadCall(f"Unknown terminal id {str(id)[:40]!r}. {known}")
 
     def _prune_one(self) -> None:
         idle = [reporter for reporter in self if not reporter.terminal.in_use]

@@ -36,7 +36,7 @@ class Session:
     """Use as `async with Session() as session:`. Leaving stops every process and removes the logs."""
 
     def __init__(self, settings: Settings | None = None, *, first_number: int = 1) -> None:
-        self.settings = settings or Settings.load()
+        self.settings = settings.checked() if settings else Settings.load()
         self.shell = default_shell(self.settings.shell)
         self.changed = Pulse()
         """Fires when a terminal starts, asks or ends, a hold changes, or a notice is ready."""
@@ -109,6 +109,7 @@ class Session:
         caller: Caller | None = None,
     ) -> Result:
         """Read or search the output. A read that waits starts after what this caller was last shown."""
+        self._check_open()
         caller = caller or Caller()
         reporter = self.roster.find(id)
         terminal = reporter.terminal
@@ -136,6 +137,7 @@ class Session:
 
     async def text(self, id: str, *, stream: Stream | None = None) -> str:
         """All the readable text that was kept, with no digest. It does not count as seeing the ending."""
+        self._check_open()
         terminal = self.roster.find(id).terminal
         _check_stream(terminal, stream)
         with terminal.attended():
@@ -231,9 +233,12 @@ class Session:
                 await self._machine[0].close()
             await asyncio.gather(*(reporter.close() for reporter in self.roster))
 
-    def _open(self) -> tuple[Spawner, Disk]:
+    def _check_open(self) -> None:
         if self._closing:
             raise BadCall("The session is closed.")
+
+    def _open(self) -> tuple[Spawner, Disk]:
+        self._check_open()
         if not self._machine:
             try:
                 spawner = open_spawner(self.settings)

@@ -68,6 +68,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                 _convert(values, variable)
         return _convert(values, path)
 
+    def checked(self) -> "Settings":
+        """For settings made in code, which their constructor does not check."""
+        return _convert(msgspec.structs.asdict(self), "Settings()")
+
 
 def config_path() -> str:
     return os.path.join(platformdirs.user_config_dir("bgterm", appauthor=False), "config.toml")
