@@ -44,17 +44,15 @@ def start(session, title):
 
 
 def test_it_waits_for_sessions_and_outlives_them(window):
-    tui = window()
+    tui = window("sh", "-c", '"$@"; echo "status $?"; exec cat', "sh", *BGTERM, "ps")
     tui.wait_text("No background terminals yet.")
     start("one", "first job")
     tui.wait_text("first job")
     bgterm("shutdown", "-s", "one")
     tui.wait_text("bgterm start COMMAND")
     tui.keys("q")
-    eventually(lambda: not tui.alive)
-    assert tui.tmux("display", "-p", "#{pane_dead_status} #{alternate_on} #{wrap_flag}").split() == list(
-        "001"
-    )
+    tui.wait_text("status 0")
+    assert tui.tmux("display", "-p", "#{alternate_on} #{wrap_flag}").split() == ["0", "1"]
 
 
 async def test_tab_goes_through_the_shell_and_mcp_sessions(window):

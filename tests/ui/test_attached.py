@@ -97,7 +97,7 @@ async def test_a_chord_that_begins_with_ctrl_x_reaches_the_program(agent, person
 
 async def test_typing_that_outlasts_its_program_stops_no_other_terminal(agent, person, monkeypatch):
     monkeypatch.setattr("bgterm.ui.bindings._PAUSE_SECONDS", 600)
-    await agent.session.start("read line", title="asks", until="exit")
+    await agent.session.start("echo ready; read line", title="asks", pattern="ready")
     await agent.session.start("sleep 600", title="server", wait_ms=0)
     await person.opens()
     await person.type("yes\r")
@@ -110,14 +110,14 @@ async def test_typing_that_outlasts_its_program_stops_no_other_terminal(agent, p
 
 
 async def test_enter_resumes_a_program_that_ctrl_z_suspended(agent, person):
-    await agent.session.start("cat | tr a-z A-Z", title="shout", until="exit")
+    await agent.session.start('echo ready; read word; echo "${word}wards"', pattern="ready")
     await person.opens()
     await person.press("ctrl+z")
     await person.sees("enter resume")
     await person.press("enter")
-    await person.sees("waiting for input")
-    await person.type("back\r\x04")
-    assert "BACK" in await person.sees("exit 0")
+    await person.sees("enter resume", gone=True)
+    await person.type("back\r")
+    assert "backwards" in await person.sees("exit 0")
 
 
 async def test_page_up_shows_history_and_typing_returns(agent, person):
