@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support.toolchain import CACHE
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -20,6 +21,8 @@ def private_folders(tmp_path_factory, monkeypatch):
     root = tmp_path_factory.mktemp("user")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(root / "config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(root / "state"))
+    # Or the launcher would set up its environment anew in each test that has a home folder of its own.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(CACHE.parent))
     monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(root))
     for name in list(os.environ):
         # BGTERM_BACKEND stays, so that the whole suite can run on the portable back end.

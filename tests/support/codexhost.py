@@ -169,6 +169,7 @@ class CodexHost:
         self.env = {name: value for name, value in os.environ.items() if name.startswith(("XDG_", "BGTERM_"))}
         self.env |= {
             "HOME": str(self.root),
+            "XDG_CACHE_HOME": str(toolchain.CACHE.parent),
             "CODEX_HOME": str(self.home),
             "TMPDIR": str(self.tmp),
             "LANG": "C.UTF-8",

@@ -5,7 +5,6 @@ extension (`tsc`).
 """
 
 import asyncio
-import fcntl
 import functools
 import hashlib
 import os
@@ -28,7 +27,8 @@ PROGRAMS = {
 OLDEST_NODE = (22, 23)  # the MCP inspector's; Pi's is 22.19
 
 # Read at import, before a test changes HOME or PATH.
-CACHE = Path(runpy.run_path(str(LAUNCHER))["cache_folder"]())
+_LAUNCHER = runpy.run_path(str(LAUNCHER))
+CACHE = Path(_LAUNCHER["cache_folder"]())
 _ENV = dict(os.environ)
 
 
@@ -126,7 +126,7 @@ def _once(kind, key, what, install) -> Path:
     folder = CACHE / f"{kind}-{hashlib.sha256(key).hexdigest()[:12]}"
     CACHE.mkdir(mode=0o700, parents=True, exist_ok=True)
     with open(f"{folder}.lock", "w") as guard:
-        fcntl.flock(guard, fcntl.LOCK_EX)
+        _LAUNCHER["wait_for_turn"](guard)
         if not (folder / "ready").exists():
             print(f"Installing {what} in {folder}", file=sys.stderr, flush=True)
             shutil.rmtree(folder, ignore_errors=True)

@@ -1,8 +1,9 @@
 import json
 import shutil
-import sys
 
 import pytest
+
+from bgterm.hosts.install.command import own_command
 
 
 def failures(output):
@@ -62,7 +63,7 @@ def test_each_fault_of_a_host_is_named_and_its_fix_works(run, tmp_path):
     run("install", "claude")
     run("install", "pi")
     for path in (tmp_path / "claude").rglob("*.json"):
-        path.write_text(path.read_text().replace(sys.executable, "/moved/python"))
+        path.write_text(path.read_text().replace(own_command()[0], "/moved/python"))
     (tmp_path / "claude" / "settings.json").write_text(json.dumps({"disableAllHooks": True}))
     (tmp_path / "pi" / "extensions" / "bgterm" / "index.ts").write_text("// an older one")
     (tmp_path / "codex" / "config.toml").write_text("[broken")

@@ -8,16 +8,13 @@ import sys
 import pytest
 from support import installs, pihost
 from support.codexhost import CodexHost, call, say
-from support.toolchain import CACHE, LAUNCHER
+from support.toolchain import LAUNCHER
 
 JOB = call("start_terminal", command="echo $((6 * 7))", until="exit")
 
 
 @pytest.mark.parametrize("source", ["launcher", "wheel"])
-def test_the_written_commands_need_no_bgterm_on_path_and_import_nothing_from_a_project(
-    source, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(CACHE.parent))
+def test_the_written_commands_need_no_bgterm_on_path_and_import_nothing_from_a_project(source, tmp_path):
     bgterm = [sys.executable, LAUNCHER]
     if source == "wheel":
         bgterm = [installs.install("wheel", tmp_path) / "bgterm"]
