@@ -19,7 +19,7 @@ jobs:
     env:
       # These need no particular shell, no /proc and no GNU tools.
       PORTABLE_TESTS: >-
-        tests/output tests/test_keys.py tests/test_outbox.py tests/test_settings.py
+        tests/output tests/terminal/test_keys.py tests/session/test_outbox.py tests/test_settings.py
         tests/tools/test_reference.py
     steps:
       - name: Keep line endings

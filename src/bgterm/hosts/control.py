@@ -16,7 +16,7 @@ from bgterm.process import local_socket
 from bgterm.process.job import Heritage
 from bgterm.pulse import Sleeper
 from bgterm.results import Result
-from bgterm.session import Session
+from bgterm.session.session import Session
 from bgterm.tools import wording
 from bgterm.tools.answer import Reach
 from bgterm.tools.calling import call

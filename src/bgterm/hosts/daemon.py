@@ -11,7 +11,7 @@ from bgterm.hosts.control import Control
 from bgterm.hosts.wire import Exchange
 from bgterm.process import local_socket
 from bgterm.pulse import Sleeper
-from bgterm.session import Session
+from bgterm.session.session import Session
 from bgterm.settings import Settings
 
 

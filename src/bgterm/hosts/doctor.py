@@ -11,7 +11,7 @@ from bgterm.errors import BadCall
 from bgterm.hosts.install.finding import Finding
 from bgterm.process import local_socket
 from bgterm.results import State
-from bgterm.session import Session
+from bgterm.session.session import Session
 from bgterm.settings import Settings, config_path
 
 _PATIENCE_MS = 15_000

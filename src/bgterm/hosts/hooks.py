@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from bgterm.caller import Caller
 from bgterm.pulse import Sleeper
-from bgterm.session import Session
+from bgterm.session.session import Session
 from bgterm.tools import wording
 from bgterm.tools.answer import Reach
 from bgterm.tools.calling import deliver

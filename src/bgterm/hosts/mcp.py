@@ -23,7 +23,7 @@ from bgterm.hosts.control import Control
 from bgterm.hosts.hooks import Conversation
 from bgterm.hosts.wire import Receipts
 from bgterm.process.shell import default_shell
-from bgterm.session import Session
+from bgterm.session.session import Session
 from bgterm.settings import Settings
 from bgterm.tools.calling import call
 from bgterm.tools.definitions import TOOL_SETS, BgStart, Start, Tool

@@ -26,7 +26,7 @@ from pydantic_graph import End
 from bgterm.caller import Caller
 from bgterm.errors import BadCall
 from bgterm.results import State
-from bgterm.session import Session
+from bgterm.session.session import Session
 from bgterm.tools import definitions, wording
 from bgterm.tools.answer import Reach
 from bgterm.tools.calling import call, deliver

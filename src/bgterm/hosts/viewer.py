@@ -9,7 +9,7 @@ A viewer that does not read holds up only its own frames, and is then sent the n
 from typing import TYPE_CHECKING
 
 from bgterm.hosts.wire import Exchange, Handler, Peer
-from bgterm.session import Session
+from bgterm.session.session import Session
 
 if TYPE_CHECKING:
     from bgterm.hosts.viewing import Viewing

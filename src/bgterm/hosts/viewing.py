@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from bgterm.hosts.wire import Exchange
 from bgterm.pulse import Pulse, Sleeper
-from bgterm.session import Session
+from bgterm.session.session import Session
 from bgterm.ui.bindings import Bindings, Key
 from bgterm.ui.center import Center
 from bgterm.ui.dashboard import Tab

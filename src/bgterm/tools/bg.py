@@ -7,9 +7,9 @@ from bgterm.caller import Caller
 from bgterm.output.text import plain
 from bgterm.output.views import Budget, Cut, Gap, Stream
 from bgterm.results import Info, Notice, State, Stopped, Topic
-from bgterm.session import Session
+from bgterm.session.session import Session
 from bgterm.settings import KIB
-from bgterm.terminal import Terminal
+from bgterm.terminal.terminal import Terminal
 from bgterm.tools.answer import Answer, Reach
 from bgterm.tools.definitions import BgKill, BgStart, BgStatus
 from bgterm.tools.framing import frame, unframed

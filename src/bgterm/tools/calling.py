@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from bgterm.caller import Caller, Role
-from bgterm.session import Session
+from bgterm.session.session import Session
 from bgterm.tools import bg, wording
 from bgterm.tools.answer import Answer, Reach
 from bgterm.tools.definitions import (

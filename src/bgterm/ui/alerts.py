@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from weakref import WeakSet
 
-from bgterm.lookout import Question
 from bgterm.results import Asking
-from bgterm.session import Session
+from bgterm.session.session import Session
+from bgterm.terminal.lookout import Question
 from bgterm.tools import wording
 
 

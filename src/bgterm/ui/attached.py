@@ -7,13 +7,13 @@ from time import monotonic
 from msgspec.structs import replace
 from rich.cells import cell_len
 
-from bgterm import keys as keyboard
 from bgterm.caller import Role
 from bgterm.errors import BadCall
 from bgterm.output.emulator import Run, Style
 from bgterm.output.screen import Screen
 from bgterm.results import Asking, Info, Prompt
-from bgterm.terminal import Terminal
+from bgterm.terminal import keys as keyboard
+from bgterm.terminal.terminal import Terminal
 from bgterm.tools import wording
 from bgterm.ui import chrome
 from bgterm.ui.bindings import PASTE, WHEEL_ROWS, Bindings, Key, label

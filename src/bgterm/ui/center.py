@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from bgterm.caller import Caller, Role
 from bgterm.pulse import Pulse
 from bgterm.results import Info
-from bgterm.session import Session
-from bgterm.terminal import Terminal
+from bgterm.session.session import Session
+from bgterm.terminal.terminal import Terminal
 from bgterm.ui.alerts import advice
 from bgterm.ui.attached import Attached
 from bgterm.ui.bindings import Bindings, Key, Typing

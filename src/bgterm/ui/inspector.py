@@ -5,7 +5,7 @@ from time import monotonic
 
 from bgterm.output.screen import Screen
 from bgterm.results import Info
-from bgterm.terminal import Terminal
+from bgterm.terminal.terminal import Terminal
 from bgterm.tools import wording
 from bgterm.ui import chrome
 from bgterm.ui.cards import Span

@@ -4,7 +4,7 @@ import re
 
 from bgterm.output.views import Stream
 from bgterm.results import Info
-from bgterm.terminal import Terminal
+from bgterm.terminal.terminal import Terminal
 from bgterm.tools import wording
 from bgterm.ui import chrome
 from bgterm.ui.bindings import PASTE, WHEEL_ROWS, Bindings, Key, label

@@ -9,7 +9,7 @@ from typing import Any
 from bgterm.caller import Caller
 from bgterm.hosts.hooks import Conversation, Event, Verdict
 from bgterm.hosts.wire import Exchange, Handler
-from bgterm.session import Session
+from bgterm.session.session import Session
 from bgterm.tools.answer import Reach
 
 _BLOCK_CAP = 8

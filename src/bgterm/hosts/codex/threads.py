@@ -23,7 +23,7 @@ from bgterm.hosts.codex.environment import job_environment
 from bgterm.hosts.codex.ledger import Ledger
 from bgterm.hosts.hooks import Conversation, Event
 from bgterm.hosts.parent import host_process
-from bgterm.session import Session
+from bgterm.session.session import Session
 from bgterm.tools.answer import Reach
 from bgterm.tools.wording import DOORBELL
 

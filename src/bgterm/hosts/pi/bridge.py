@@ -22,9 +22,9 @@ from bgterm.hosts.wire import LINE_LIMIT, Exchange, Handler, Peer
 from bgterm.output.views import Budget, Line
 from bgterm.process.standard_streams import take_standard_streams
 from bgterm.pulse import Sleeper
-from bgterm.session import Session
+from bgterm.session.session import Session
 from bgterm.settings import Settings
-from bgterm.terminal import Terminal
+from bgterm.terminal.terminal import Terminal
 from bgterm.tools import scripting, wording
 from bgterm.tools.answer import Reach
 from bgterm.tools.calling import call, deliver

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from bgterm.caller import Caller, Role
 from bgterm.errors import BadCall
 from bgterm.results import State
-from bgterm.session import Session
+from bgterm.session.session import Session
 from bgterm.tools import bg, wording
 
 SUBCOMMANDS = {

@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable
 from time import monotonic
 
-from bgterm.lookout import Lookout
 from bgterm.output.capture import Output
 from bgterm.output.masking import spellings
 from bgterm.process.job import InputState, Job, Reading
 from bgterm.results import Asking
-from bgterm.scrubber import SEQUENCE
+from bgterm.terminal.lookout import Lookout
+from bgterm.terminal.scrubber import SEQUENCE
 
 _LINE = re.compile(rb"[^\r\n\x04]*([\r\n\x04])?")
 _UP_TO_SIGNAL = re.compile(rb"(?s).*(?=[\x03\x1a\x1c])")

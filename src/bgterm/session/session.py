@@ -8,12 +8,8 @@ from typing import Self, get_args
 
 from msgspec.structs import replace
 
-from bgterm.answering import answer, search
 from bgterm.caller import Caller, Role
 from bgterm.errors import BadCall
-from bgterm.keys import ENTER
-from bgterm.launching import check_command, prepare
-from bgterm.notices import Notices
 from bgterm.output.capture import Output
 from bgterm.output.log import Disk
 from bgterm.output.masking import Masker, assigned
@@ -23,13 +19,17 @@ from bgterm.process.job import Spawner, StartError
 from bgterm.process.shell import default_shell
 from bgterm.process.spawner import open_spawner
 from bgterm.pulse import Pulse
-from bgterm.reporter import Reporter, room_for_output
 from bgterm.results import Asking, Info, Reason, Result, State, Stopped, Until
-from bgterm.roster import Roster
+from bgterm.session.answering import answer, search
+from bgterm.session.notices import Notices
+from bgterm.session.reporter import Reporter, room_for_output
+from bgterm.session.roster import Roster
 from bgterm.settings import Settings
-from bgterm.strokes import strokes_for
-from bgterm.terminal import Terminal
-from bgterm.waiting import READ_MS, START_MS, WRITE_MS, Scene, Wait
+from bgterm.terminal.keys import ENTER
+from bgterm.terminal.launching import check_command, prepare
+from bgterm.terminal.strokes import strokes_for
+from bgterm.terminal.terminal import Terminal
+from bgterm.terminal.waiting import READ_MS, START_MS, WRITE_MS, Scene, Wait
 
 
 class Session:

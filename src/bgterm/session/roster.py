@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bgterm.errors import BadCall
-from bgterm.reporter import Reporter
+from bgterm.session.reporter import Reporter
 from bgterm.settings import Settings
 
 

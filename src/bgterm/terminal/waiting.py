@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import get_args
 
-from bgterm.asking import QUIET
 from bgterm.errors import BadCall
-from bgterm.lookout import DOUBT, Question
 from bgterm.output.patterns import Pattern, compile_pattern
 from bgterm.output.views import Stream
 from bgterm.pulse import Sleeper
 from bgterm.results import Reason, Until
-from bgterm.terminal import Terminal
+from bgterm.terminal.asking import QUIET
+from bgterm.terminal.lookout import DOUBT, Question
+from bgterm.terminal.terminal import Terminal
 
 START_MS, READ_MS, WRITE_MS, CONDITION_MS = 1_000, 0, 5_000, 55_000
 

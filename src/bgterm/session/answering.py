@@ -3,11 +3,11 @@
 from bgterm.caller import Caller, Role
 from bgterm.output.patterns import Pattern
 from bgterm.output.views import Budget
-from bgterm.reporter import Reporter, brief, room_for_output
 from bgterm.results import Reason, Result, State
+from bgterm.session.reporter import Reporter, brief, room_for_output
 from bgterm.settings import Settings
-from bgterm.terminal import Terminal
-from bgterm.waiting import Scene, Wait, wait
+from bgterm.terminal.terminal import Terminal
+from bgterm.terminal.waiting import Scene, Wait, wait
 
 
 async def answer(reporter: Reporter, asked: Wait, scene: Scene, caller: Caller, settings: Settings) -> Result:

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import monotonic, thread_time
 
-from bgterm.asking import Typed, Verdict, asks_for_password, judge
 from bgterm.caller import Role
 from bgterm.output.capture import Output
 from bgterm.output.text import strip
 from bgterm.output.views import Glance
-from bgterm.pace import Pace
 from bgterm.process.job import InputState, Job, Reading
 from bgterm.results import Asking, Prompt
+from bgterm.terminal.asking import Typed, Verdict, asks_for_password, judge
+from bgterm.terminal.pace import Pace
 
 DOUBT = 5.0
 """How long a probable prompt must stand before it ends a hold or a wait with a condition."""

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bgterm.errors import BadCall
-from bgterm.keys import encode
 from bgterm.output.views import Modes
+from bgterm.terminal.keys import encode
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ import asyncio
 import pytest
 
 from bgterm import Asking, Reason
-from bgterm.asking import Typed, judge
 from bgterm.output.views import Glance, Modes
-from bgterm.pace import Pace
 from bgterm.process.job import InputState, Reading
+from bgterm.terminal.asking import Typed, judge
+from bgterm.terminal.pace import Pace
 
 LONG = 30_000
 

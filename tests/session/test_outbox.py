@@ -1,5 +1,5 @@
-from bgterm.outbox import Letter, Outbox
 from bgterm.results import Topic
+from bgterm.session.outbox import Letter, Outbox
 
 
 def posted():

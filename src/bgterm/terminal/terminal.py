@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from time import monotonic
 
-from bgterm import keys
 from bgterm.caller import Role
-from bgterm.lookout import Lookout, Question
 from bgterm.output.capture import Output
 from bgterm.output.masking import Masker
 from bgterm.output.text import plain
-from bgterm.passwords import Gate
 from bgterm.process.job import Job, Launch, Port, Process, Reading, Spawner, StartError, Status, StopReport
 from bgterm.pulse import Pulse
 from bgterm.results import Info, State
-from bgterm.scrubber import NAME, Scrubber
+from bgterm.terminal import keys
+from bgterm.terminal.lookout import Lookout, Question
+from bgterm.terminal.passwords import Gate
+from bgterm.terminal.scrubber import NAME, Scrubber
 
 _TITLE_CHARS = 80
 _REPLY_BACKLOG = 1 << 16

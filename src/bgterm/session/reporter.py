@@ -7,14 +7,14 @@ from typing import get_args
 from weakref import WeakKeyDictionary
 
 from bgterm.caller import Caller, Role
-from bgterm.lookout import DOUBT, Question
-from bgterm.outbox import Letter, Outbox
 from bgterm.output.patterns import Pattern
 from bgterm.output.views import Budget, Excerpt, Stream
 from bgterm.pulse import Sleeper
 from bgterm.results import Info, Matches, Notice, State, Topic, Unread
+from bgterm.session.outbox import Letter, Outbox
 from bgterm.settings import Settings
-from bgterm.terminal import Terminal
+from bgterm.terminal.lookout import DOUBT, Question
+from bgterm.terminal.terminal import Terminal
 
 _MATCH_LINES = 10
 _MATCH_POLL = 0.02

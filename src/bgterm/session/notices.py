@@ -5,13 +5,13 @@ from contextlib import ExitStack
 from time import monotonic
 
 from bgterm.caller import Caller
-from bgterm.lookout import DOUBT
-from bgterm.outbox import Outbox
 from bgterm.pulse import Pulse, Sleeper
-from bgterm.reporter import Reporter, room_for_output
 from bgterm.results import Notice
-from bgterm.roster import Roster
+from bgterm.session.outbox import Outbox
+from bgterm.session.reporter import Reporter, room_for_output
+from bgterm.session.roster import Roster
 from bgterm.settings import Settings
+from bgterm.terminal.lookout import DOUBT
 
 _SMALLEST_NOTICE = 1500
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from bgterm.errors import BadCall
-from bgterm.keys import ENTER, INTERRUPT, encode
 from bgterm.settings import Settings
-from bgterm.terminal import Terminal
+from bgterm.terminal.keys import ENTER, INTERRUPT, encode
+from bgterm.terminal.terminal import Terminal
 
 
 def strokes_for(

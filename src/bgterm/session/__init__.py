@@ -1,0 +1,1 @@
+"""What owns terminals: ids and limits, answers, notices and holds."""

@@ -1,0 +1,1 @@
+"""One command's life: its launch, its input, whether it asks, and waits on it."""
