@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bgterm.output.capture import Output
-from bgterm.output.causes import CauseFinder, find_causes
+from bgterm.output.causes import CauseFinder
 from bgterm.output.log import Disk
 from bgterm.output.masking import Masker
 from bgterm.output.views import Budget, Form
@@ -78,6 +78,12 @@ DECOYS = [
     "GET /error 200",
     "✖ 3 problems (0 errors, 3 warnings)",
 ]
+
+
+def find_causes(block, most):
+    finder = CauseFinder(most)
+    finder.search(block, 0, len(block))
+    return finder.ranges()
 
 
 def raw(*lines):

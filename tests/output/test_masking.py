@@ -54,7 +54,7 @@ async def test_each_line_of_a_value_is_masked(tmp_path):
 async def test_an_unfinished_line_hides_the_start_of_a_value(tmp_path):
     output = new_output(tmp_path, f"key {SECRET[:9]}", env=ENV)
     assert await shown(output) == [f"key {LABEL}"]
-    assert output.glance().rows[0] == output.latest_line() == f"key {LABEL}"
+    assert output.glance().rows[0] == f"key {LABEL}"
     with output.screen() as screen:
         assert "".join(run.text for run in screen.frame().rows[0]).strip() == f"key {LABEL}"
 

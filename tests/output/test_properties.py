@@ -123,9 +123,7 @@ def test_any_bytes_give_clean_text_within_the_budget(opened, data, fractions, si
             assert spent.bytes <= SMALL.bytes
             assert spent.lines <= SMALL.lines
             texts += lines(view)
-        assert not re.search(
-            "[\x00-\x08\x0a-\x1f\x7f-\x9f]", "".join([*texts, *output.glance().rows, output.latest_line()])
-        )
+        assert not re.search("[\x00-\x08\x0a-\x1f\x7f-\x9f]", "".join([*texts, *output.glance().rows]))
 
     with opened(size=size) as output:
         asyncio.run(check(output))
@@ -212,7 +210,7 @@ def test_no_secret_survives_any_cursor_or_cut(opened, pieces, colour, fractions,
             views = [await read(output, cursor, AMPLE), await read(output, cursor, SMALL, SMALL)]
             views += [await output.tail(SMALL), await grep(output, ".", cursor=cursor)]
             texts += [view.text for view in views] + (await watch.matches(50))[0]
-            texts += [*output.glance().rows, output.latest_line()]
+            texts += output.glance().rows
         if only(Cut, digest := await read(output, 0, SMALL, SMALL)):
             texts += [page.text for page in await pages(output, digest, Budget(8000, 10))]
         text = "\n".join(texts)

@@ -114,11 +114,6 @@ async def test_a_line_that_the_other_pipe_interrupted_comes_in_one_piece(tmp_pat
     assert only(Line, await read(output, output.end - 4, stream="stdout")) == []
 
 
-def test_the_latest_line_is_the_last_with_text(tmp_path):
-    assert new_output(tmp_path).latest_line() == ""
-    assert new_output(tmp_path, numbered(500), "\x1b[32m1%\r2%\x1b[0m\r\n\r\n").latest_line() == "2%"
-
-
 def test_plain_makes_one_harmless_line():
     assert plain("a\r\nb\tc \x1b[31md\x1b]0;x\x07\u202e\x00\x9b") == "a b c d"
     assert plain("lone \ud800") == "lone ?"

@@ -104,3 +104,11 @@ async def test_secrets_are_masked_in_their_everyday_disguises(agent, command, en
 async def test_code_that_only_names_a_secret_is_left_alone(agent):
     code = "API_KEY=os.getenv(x) A_TOKEN=$OTHER_VALUE B_KEY=true C_KEY=/etc/ssl/a.pem MONKEY=bananas"
     assert output_of(await agent.start_terminal(command=f"echo '{code}'", until="exit")) == code
+
+
+@pytest.mark.parametrize("middle", ["", "echo 'a.c:1:1: error: boom'; code=1;"])
+async def test_a_wait_for_exit_is_terser_than_a_read(agent, middle):
+    waited = await agent.start_terminal(command=f"seq 900; {middle} seq 900; exit $((code))", until="exit")
+    read = await agent.read_terminal(id="term-1")
+    assert len(waited.splitlines()) < 30 < len(read.splitlines())
+    assert output_of(waited).endswith("900") and ("boom" in waited) == bool(middle)

@@ -10,9 +10,9 @@ from bgterm.output.digest import left_out
 from bgterm.output.follow import Follower
 from bgterm.output.log import Disk, Log, Store
 from bgterm.output.masking import Masker
-from bgterm.output.passage import Source, render
+from bgterm.output.passage import Source
 from bgterm.output.patterns import Pattern, native
-from bgterm.output.reader import CHUNK, Chunk, join
+from bgterm.output.reader import CHUNK
 from bgterm.output.scanner import Scanner
 from bgterm.output.screen import SCROLLBACK, Screen
 from bgterm.output.search import Resume, Search
@@ -102,6 +102,7 @@ class Output:
         *,
         stream: Stream | None = None,
         succeeded: bool = False,
+        terse: bool = False,
     ) -> Excerpt:
         """What came after `cursor`: all of it, a digest, the next page, or a full-screen program's screen."""
         source = self.source(stream)
@@ -111,7 +112,7 @@ class Output:
             return await self._page(source, cursor, budget)
         if not self.modes.alternate_screen:
             highlighted = self._menu_choice(cursor)
-            form, parts = await self._whole_or_digest(source, cursor, budget, digest, succeeded)
+            form, parts = await self._whole_or_digest(source, cursor, budget, digest, succeeded, terse)
             return Excerpt(form, parts, source.end, highlighted=highlighted)
         screen = self._full_screen(less(budget, _FOR_MARKS))
         source.end = self._log.stretch(source.end - 1)[0]
@@ -119,16 +120,16 @@ class Output:
             return screen
         left = less(budget, cost(screen.parts))
         left = Budget(min(left.bytes, digest.bytes), min(left.lines, digest.lines))
-        _, before = await self._whole_or_digest(source, cursor, left, left, succeeded)
+        _, before = await self._whole_or_digest(source, cursor, left, left, succeeded, terse)
         return replace(screen, before=before)
 
     async def _whole_or_digest(
-        self, source: Source, cursor: int, budget: Budget, digest: Budget, succeeded: bool
+        self, source: Source, cursor: int, budget: Budget, digest: Budget, succeeded: bool, terse: bool
     ) -> tuple[Form, tuple[Part, ...]]:
         whole = await source.passage(cursor, source.end, budget, effort=_EFFORT)
         if whole.fits and whole.end == source.end:
             return Form.WHOLE, tuple(whole.parts)
-        parts = await make_digest(source, cursor, digest, succeeded=succeeded)
+        parts = await make_digest(source, cursor, digest, succeeded=succeeded, terse=terse)
         for index, part in enumerate(parts):
             if isinstance(part, Cut | Line) and part.cursor is not None:
                 # A read starts with the line that its cursor is in, so one byte on is the same place.
@@ -221,20 +222,6 @@ class Output:
 
     def glance(self) -> Glance:
         return self._screen.glance()
-
-    def latest_line(self) -> str:
-        """The newest line that has any text."""
-        if self.modes.alternate_screen:
-            return next((row.strip() for row in reversed(self.glance().rows) if row.strip()), "")
-        source, start = Source(self._log, self.size, self._masker, None), max(self.end - _LATEST_BYTES, 0)
-        reader, transcript = source.reader(start, source.end), source.transcript(0)
-        items = render(transcript, join([*reader.step(), *reader.rest()]))
-        for item in reversed([*items, *transcript.flush()]):
-            if isinstance(item, Chunk) and item.data.strip():
-                text = item.masked(self._masker)
-                line = text.rstrip().rpartition(b"\n")[2].strip().expandtabs(1)
-                return line[:_LATEST_BYTES].decode(errors="ignore")
-        return ""
 
     def raw(self, cursor: int, most: int, stream: Stream | None = None) -> tuple[bytes, int]:
         """Up to `most` bytes as they were written, unmasked, and the cursor after them. A gap is skipped."""

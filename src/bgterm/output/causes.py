@@ -16,19 +16,12 @@ _EFFORT, _EFFORT_FOR_SIGNS, _REMOVAL = 2000, 500, 50
 _EFFORT_FOR_MORE = 3 * _EFFORT
 
 
-def find_causes(block: bytes, most: int) -> list[Range]:
-    """At most `most` byte ranges of whole lines, in order: the first errors with their context.
-
-    `block` is raw output that starts at a line's start. Lines that say what went wrong come before
-    signs, which only say that something did. An error that repeats is given once.
-    """
-    finder = CauseFinder(most)
-    finder.search(block, 0, len(block))
-    return finder.ranges()
-
-
 class CauseFinder:
-    """`find_causes` over the consecutive blocks of one stream, which may overlap."""
+    """Finds at most `most` byte ranges of whole lines, in order: the first errors with their context.
+
+    It is given the consecutive blocks of one stream's raw output, which may overlap. Lines that say what
+    went wrong come before signs, which only say that something did. An error that repeats is given once.
+    """
 
     def __init__(self, most: int) -> None:
         self._most = most

@@ -18,9 +18,15 @@ _MOST_CAUSES = 3
 _SEARCHED_AFTER_SUCCESS = 4 * MIB
 _OVERLAP = 16 * 1024
 _MARK = Budget(MARK_BYTES, 1)
+_AFTER_SUCCESS = Budget(1280, 16)
+_TAIL_BESIDE_A_CAUSE = Budget(1280, 16)
+_TERSE_OPENING_LINES = 3
 
 
-async def digest(source: Source, start: int, budget: Budget, *, succeeded: bool) -> list[Part]:
+async def digest(source: Source, start: int, budget: Budget, *, succeeded: bool, terse: bool) -> list[Part]:
+    """If `terse`, the question is how the job ended, and less is shown of what does not answer it."""
+    if terse and succeeded:
+        budget = _smaller(budget, _AFTER_SUCCESS)
     width = budget.bytes // 10
     since = max(start, source.end - _SEARCHED_AFTER_SUCCESS) if succeeded else start
     causes = await _causes(source, since)
@@ -28,7 +34,9 @@ async def digest(source: Source, start: int, budget: Budget, *, succeeded: bool)
     left = less(budget, cost([Cut(0, 0), *gaps]))
 
     opening = Budget(max(left.bytes // 6, width + 2 * MARK_BYTES), max(left.lines // 8, 2))
-    opening = Budget(min(opening.bytes, left.bytes), min(opening.lines, left.lines))
+    opening = _smaller(opening, left)
+    if terse:
+        opening = _smaller(opening, Budget(opening.bytes, _TERSE_OPENING_LINES))
     passages = [await source.first(start, source.end, opening, width, CHUNK)]
     left = less(left, cost(passages[0].parts))
 
@@ -43,10 +51,16 @@ async def digest(source: Source, start: int, budget: Budget, *, succeeded: bool)
         passages += await _cause(source, stream, begin, end, room, width)
         left = less(budget, cost([*_assemble(source, passages), Cut(0, 0), *gaps]))
 
+    if terse and causes:
+        left = _smaller(left, _TAIL_BESIDE_A_CAUSE)
     if passages[-1].end < source.end:
         width = min(width, max(left.bytes - 2 * MARK_BYTES, 16))
         passages.append(await source.last(passages[-1].end, source.end, left, width, CHUNK))
     return _assemble(source, passages)
+
+
+def _smaller(one: Budget, other: Budget) -> Budget:
+    return Budget(min(one.bytes, other.bytes), min(one.lines, other.lines))
 
 
 async def _cause(

@@ -34,7 +34,7 @@ class Pattern:
         except UnicodeEncodeError:
             raise BadCall("The pattern is not valid Unicode.") from None
         except re2.error as error:
-            cause = error.args[0].decode(errors="replace")[:200]
+            cause = re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", error.args[0].decode(errors="replace")[:200])
             raise BadCall(
                 f"The pattern is not a valid regular expression: {cause}. The syntax is RE2, which has no "
                 "lookaround or backreferences. Put a backslash before punctuation that is meant literally."

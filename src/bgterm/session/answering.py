@@ -4,7 +4,7 @@ from bgterm.caller import Caller, Role
 from bgterm.output.patterns import Pattern
 from bgterm.output.views import Budget
 from bgterm.results import Reason, Result, State
-from bgterm.session.reporter import Reporter, brief, room_for_output
+from bgterm.session.reporter import Reporter, room_for_output
 from bgterm.settings import Settings
 from bgterm.terminal.terminal import Terminal
 from bgterm.terminal.waiting import Scene, Wait, wait
@@ -21,9 +21,10 @@ async def answer(reporter: Reporter, asked: Wait, scene: Scene, caller: Caller, 
         whole = Budget(settings.ring_bytes, settings.ring_bytes)
     digest = room_for_output(settings.digest_bytes, settings.digest_lines)
     succeeded = info.state is State.DONE
-    if succeeded and asked.until == "exit" and caller.role is Role.MODEL:
-        digest = brief(digest)
-    output = await terminal.output.read(scene.cursor, whole, digest, stream=scene.stream, succeeded=succeeded)
+    terse = reason is Reason.ENDED and asked.until == "exit" and caller.role is Role.MODEL
+    output = await terminal.output.read(
+        scene.cursor, whole, digest, stream=scene.stream, succeeded=succeeded, terse=terse
+    )
     reporter.saw_output(caller, scene.cursor, output.cursor, scene.stream)
     listens = reason is Reason.LISTENING or info.left_running
     return Result(

@@ -25,11 +25,6 @@ def room_for_output(size: int, lines: int) -> Budget:
     return Budget(max(size - 512, size // 2), lines - 6)
 
 
-def brief(digest: Budget) -> Budget:
-    """The digest of a job that succeeded, whose output nobody has asked to see."""
-    return Budget(min(digest.bytes, 2048), min(digest.lines, 20))
-
-
 class Reporter:
     def __init__(
         self,
@@ -185,8 +180,8 @@ class Reporter:
         budget = Budget(
             max(room, budget.bytes // 4), max(budget.lines - len(matches.lines), budget.lines // 4)
         )
-        digest = brief(budget) if succeeded else budget
-        return await self.terminal.output.read(self.shown(Role.MODEL), budget, digest, succeeded=succeeded)
+        shown, terse = self.shown(Role.MODEL), not self.terminal.running
+        return await self.terminal.output.read(shown, budget, budget, succeeded=succeeded, terse=terse)
 
     def _letter(self, question: Question) -> "Letter[Reporter]":
         return self._prompts.setdefault(question, Letter(self, Topic.PROMPT))
