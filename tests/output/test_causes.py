@@ -98,7 +98,7 @@ def coloured(line):
     return re.sub(r"(?<!\S)[a-zA-Z]+(?!\S)", "\x1b[1;31m\\g<0>\x1b[0m", line)
 
 
-async def first_answer(folder, data, *, pipe=False, digest_bytes=None):
+async def first_answer(folder, data, *, pipe=False, digest_bytes=None, terse=False):
     limits = Settings()
     output = Output("run", None if pipe else (120, 30), limits, Disk(str(folder), 1 << 30), Masker())
     try:
@@ -106,7 +106,7 @@ async def first_answer(folder, data, *, pipe=False, digest_bytes=None):
             output.append(0, memoryview(data)[start : start + 4096])
         output.finish()
         digest = Budget(digest_bytes or limits.digest_bytes, limits.digest_lines)
-        answer = await output.read(0, Budget(limits.read_bytes, limits.read_lines), digest)
+        answer = await output.read(0, Budget(limits.read_bytes, limits.read_lines), digest, terse=terse)
     finally:
         output.close()
     assert answer.form is Form.DIGEST
@@ -119,8 +119,11 @@ def test_every_recording_is_labelled_or_a_success():
 
 @pytest.mark.parametrize("name", FIRST_CAUSES)
 @pytest.mark.parametrize("digest_bytes", [None, 2 * KIB])
-async def test_the_first_cause_of_a_real_failure_is_in_the_first_answer(tmp_path, name, digest_bytes):
-    text = await first_answer(tmp_path, RUNS[name], pipe=name.endswith("-pipe"), digest_bytes=digest_bytes)
+@pytest.mark.parametrize("terse", [False, True])
+async def test_the_first_cause_of_a_real_failure_is_in_the_first_answer(tmp_path, name, digest_bytes, terse):
+    text = await first_answer(
+        tmp_path, RUNS[name], pipe=name.endswith("-pipe"), digest_bytes=digest_bytes, terse=terse
+    )
     assert [label for label in FIRST_CAUSES[name] if label not in text] == []
 
 

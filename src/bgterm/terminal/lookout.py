@@ -20,6 +20,7 @@ DOUBT = 5.0
 """How long a probable prompt must stand before it ends a hold or a wait with a condition."""
 
 _REMEMBERED = 16
+_FLOOD_BYTES = 1 << 15
 _FRAME_BYTES = 512
 _BLINK = 0.05
 """A program at its prompt wakes now and then, for a timer or a redraw. This long does not count."""
@@ -58,6 +59,8 @@ class Lookout:
         self._full_since: float | None = None
         self._missed_since: float | None = None
         self._recheck_at = math.inf
+        self._due_after = 0
+        """Where the output ended when a look was last due."""
         self._stirred = False
         self._closed = False
         self._timer = self._loop.call_soon(self._on_timer)
@@ -193,10 +196,16 @@ class Lookout:
         return min(self._pace.due(self._attended()), self._recheck_at)
 
     def _on_timer(self) -> None:
-        if monotonic() >= self._due():
-            self.look()
-        else:
-            self._schedule()
+        now = monotonic()
+        if now >= self._due():
+            grown, self._due_after = self._output.end - self._due_after, self._output.end
+            if grown < _FLOOD_BYTES or self.question:
+                self.look()
+                return
+            # In a busy loop a flood seems to pause. Looks would drain it, and hold up the other terminals.
+            self._pace.on_look(now, 0, self._attended())
+            self._pace.unsettle(monotonic())
+        self._schedule()
 
     def _schedule(self) -> None:
         self._timer.cancel()

@@ -13,7 +13,7 @@ if sys.platform == "win32":
     raise ImportError("POSIX only")
 
 _BUFFER = 1 << 20
-_PTY_TURN = 1 << 16
+_PTY_TURN = 48 << 10
 """A PTY gives 4 KiB a read. This much in a turn keeps eight floods from holding up the loop."""
 _PTY_BACKLOG = 1 << 18
 """More than a PTY can hold."""
