@@ -200,6 +200,23 @@ def test_it_closes_when_the_engine_dies(watch):
     assert "engine died" in notices(host.model.requests[-1])[0]
 
 
+def test_the_rest_of_a_password_does_not_reach_pi_when_the_view_is_lost(watch):
+    host, tui = watch("regular", terminal("login", "read -s -p 'Password: ' a", wait_ms=30_000))
+    engine = engine_of(tui.pid)
+    tui.keys("Enter")
+    tui.wait_text(" back")
+    tui.write("wom")
+    tui.wait_text("•••")
+    engine.kill()
+    tui.wait_text(" back", gone=True)
+    tui.write("bat-9\r")
+    tui.wait_text("noted")
+    tui.submit("next")
+    tui.wait_text("again")
+    sent = host.model.requests[-1].texts("user")
+    assert sent[-1] == "next" and "bat-9" not in "".join(sent)
+
+
 @pytest.mark.parametrize("front", ["fullscreen", "ps"])
 def test_emoji_and_modified_keys_arrive_as_they_were_typed(watch, front):
     host, tui = watch(front, terminal("keys", "stty raw; echo ready; cat > got", pattern="ready"))

@@ -20,6 +20,7 @@ const PASTE = /^\x1b\[200~(.*)\x1b\[201~$/s;
 /** Even with every character escaped, this fits one line of the wire. */
 const LONGEST_PASTE = 2 << 20;
 const ANSWER_MS = 250;
+const TYPING_MS = 3000;
 
 export async function openControlCenter(engine: Engine, ctx: ExtensionContext): Promise<void> {
   const { ui } = ctx;
@@ -30,7 +31,7 @@ export async function openControlCenter(engine: Engine, ctx: ExtensionContext): 
       const closing = new AbortController();
       const look = () => ({ size: [tui.terminal.columns, tui.terminal.rows], palette: palette(ui.theme) });
       const send = (input: object) => {
-        if (!closing.signal.aborted) engine.request("input", input).catch(close);
+        if (!closing.signal.aborted) engine.request("input", input).catch(closeUnasked);
       };
       let told = look();
       let frame: string[] = [];
@@ -38,6 +39,7 @@ export async function openControlCenter(engine: Engine, ctx: ExtensionContext): 
       let focused = false;
       let keyAt = 0;
       let half = "";
+      let midLine = false;
       const unlisten = engine.on<string[]>("frame", (rows) => {
         [frame, fitted] = [rows, undefined];
         // Pi has just drawn for the key itself, and would put off the frame that answers it.
@@ -50,15 +52,20 @@ export async function openControlCenter(engine: Engine, ctx: ExtensionContext): 
         unlisten();
         done(error);
       }
+      function closeUnasked(error?: Error): void {
+        const typing = midLine && performance.now() - keyAt < TYPING_MS;
+        if (typing && !closing.signal.aborted && !engine.closed) dropRestOfLine(ui);
+        close(error);
+      }
       const view = { look: told, bindings: bindings(keybindings) };
-      engine.request("view", view, closing.signal).then(() => close(), close);
+      engine.request("view", view, closing.signal).then(() => close(), closeUnasked);
       return {
         get focused() {
           return focused;
         },
         // Another extension's dialog would open unseen under the overlay, and the next Enter would approve it.
         set focused(now: boolean) {
-          if (focused && !now) queueMicrotask(close);
+          if (focused && !now) queueMicrotask(closeUnasked);
           focused = now;
         },
         render(width: number) {
@@ -74,6 +81,7 @@ export async function openControlCenter(engine: Engine, ctx: ExtensionContext): 
           // Pi hands over a typed emoji as the two halves of a surrogate pair.
           if (/^[\ud800-\udbff]$/.test(data)) return void (half = data);
           [data, half] = [half + data, ""];
+          midLine = parseKey(data) !== "enter";
           if (data.length > LONGEST_PASTE) close(new Error("That paste is too large for a terminal. Use a file."));
           else send({ keys: [key(data)] });
         },
@@ -90,6 +98,18 @@ export async function openControlCenter(engine: Engine, ctx: ExtensionContext): 
     { overlay: true, overlayOptions: { width: "100%", maxHeight: "100%", anchor: "top-left" } },
   );
   if (failure) throw failure;
+}
+
+/** It may be the rest of a password, which must not reach Pi's editor, nor its Enter a dialog. */
+function dropRestOfLine(ui: ExtensionContext["ui"]): void {
+  const timer = setTimeout(() => unlisten(), TYPING_MS).unref();
+  const unlisten = ui.onTerminalInput((data) => {
+    const name = parseKey(data);
+    const leaves = name === "escape" || name === "ctrl+c";
+    if (leaves || name === "enter") unlisten();
+    else timer.refresh();
+    return { consume: !leaves };
+  });
 }
 
 /** A key that came as an escape sequence goes by name, since the program may expect another sequence. */
