@@ -94,7 +94,8 @@ def test_a_job_gets_nothing_from_the_launcher_and_nothing_is_imported_from_its_f
         user.run(sys.executable, LAUNCHER, "shutdown")
     seen = dict(pair.split("=", 1) for pair in user.run("cat", "env").stdout.split("\0") if pair)
     changed = {name for name in seen if seen[name] != user.env.get(name) and not name.endswith("PAGER")}
-    assert changed <= {"TERM", "PWD", "OLDPWD", "SHLVL", "_", "BGTERM_TERMINAL"}
+    marker = {"BGTERM_KEEPER"} if user.env.get("BGTERM_BACKEND") == "portable" else set()
+    assert changed <= {"TERM", "PWD", "OLDPWD", "SHLVL", "_", *marker}
 
 
 @pytest.mark.parametrize("newer", [True, False])
