@@ -3,7 +3,8 @@
 import asyncio
 import os
 import signal
-from collections.abc import Awaitable, Callable
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -23,6 +24,7 @@ from bgterm.hosts.control import Control
 from bgterm.hosts.hooks import Conversation
 from bgterm.hosts.wire import Receipts
 from bgterm.process.shell import default_shell
+from bgterm.process.standard_streams import take_standard_streams
 from bgterm.session.session import Session
 from bgterm.settings import Settings
 from bgterm.tools.calling import call
@@ -192,10 +194,32 @@ async def _report_progress(report: Callable[[float, None, str], Awaitable[None]]
         await report(waited, None, f"waiting, {waited:.0f}s")
 
 
+class _Lines:
+    """Standard streams for the SDK, whose own pass each line through three worker threads."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader = reader
+        self._writer = writer
+        writer.transport.set_write_buffer_limits(0)  # so that a flush leaves nothing behind
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        async for line in self._reader:
+            yield line.decode(errors="replace")
+
+    async def write(self, text: str) -> None:
+        self._writer.write(text.encode())
+
+    async def flush(self) -> None:
+        await self._writer.drain()
+
+
 async def serve(host: McpHost) -> None:
     try:
         await host.open()
-        async with stdio_server() as (incoming, outgoing):
+        # An event loop cannot write to a file, and would leave a person's terminal non-blocking.
+        piped = not (sys.stdout.seekable() or sys.stdin.isatty())
+        lines: Any = _Lines(*await take_standard_streams(sys.maxsize)) if piped else None
+        async with stdio_server(lines, lines) as (incoming, outgoing):
             await host.server.run(incoming, outgoing, host.server.create_initialization_options())
     finally:
         await host.close()

@@ -29,7 +29,7 @@ async def take_standard_streams(limit: int) -> "Streams":
         loop = asyncio.get_running_loop()
         reader = asyncio.StreamReader(limit)
         if sys.stdin.seekable():  # A file or /dev/null, for which an event loop cannot wait.
-            reader.feed_data(sys.stdin.buffer.read(limit))
+            reader.feed_data(sys.stdin.buffer.read())
             reader.feed_eof()
         else:
             await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
