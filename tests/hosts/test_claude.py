@@ -178,6 +178,16 @@ def test_holds_go_on_after_a_tool_call_or_with_no_cap(open_claude, monkeypatch, 
     assert RESULT in claude.verdict("Stop", stop_hook_active=True)["reason"]
 
 
+def test_a_claude_that_went_back_to_work_is_not_woken(claude):
+    claude.start("sleep 300")
+    hold, wake = claude.fire("Stop")  # Another hook blocks this stop, so no prompt comes before the start.
+    assert verdict_of(hold) == {}
+    claude.start()
+    open_gate(claude.cwd)
+    still_waits(wake)
+    eventually(lambda: RESULT in claude.context("PostToolUse"))
+
+
 def test_a_subagent_s_terminal_starts_in_its_own_worktree(claude):
     (worktree := claude.cwd / "worktree").mkdir()
     claude.verdict("PreToolUse", agent_id="a-subagent", cwd=str(worktree), tool_use_id="theirs")

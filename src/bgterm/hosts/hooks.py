@@ -63,6 +63,8 @@ class Conversation:
             case "Interrupt":
                 # The model is not woken afterwards: Codex pauses its queue until the user's next message.
                 self.session.notices.release_holds()
+            case "PreToolUse":
+                self.working()
             case "SessionStart":
                 return _context(name, wording.reminder(self.session.list()))
             case "UserPromptSubmit" | "PostToolUse" | "PostToolUseFailure":
