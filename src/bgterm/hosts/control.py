@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
@@ -55,6 +56,11 @@ class Control:
         """False if a live session has this name. Raises OSError if the user's state folder is unusable."""
         self._unlisten = await local_socket.serve(self.name, self._visit, LINE_LIMIT)
         return self._unlisten is not None
+
+    async def offer(self) -> None:
+        """For an agent's session, whose tools work without the socket, as when home is read-only."""
+        with suppress(OSError):
+            await self.open()
 
     def stop_listening(self) -> None:
         if self._unlisten:

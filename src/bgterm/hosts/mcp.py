@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import suppress
 from itertools import count
 from typing import Any
 
@@ -159,9 +158,7 @@ class McpHost:
         name = name or f"{self._host}-{os.getpid()}" + (f"-{number}" if number > 1 else "")
         control = Control(conversation.session, name, self._host, conversation.cwd or os.getcwd())
         self._controls[thread] = control
-        # The tools work without the socket, as when the home folder is read-only.
-        with suppress(OSError):
-            await control.open()
+        await control.offer()
 
     async def _end(self, thread: str) -> None:
         control = self._controls.pop(thread, None)

@@ -13,7 +13,7 @@ from bgterm.terminal.terminal import Terminal
 from bgterm.tools.answer import Answer, Reach
 from bgterm.tools.definitions import BgKill, BgStart, BgStatus
 from bgterm.tools.framing import frame, unframed
-from bgterm.tools.wording import duration, processes, quoted, size, state, stop_remarks
+from bgterm.tools.wording import duration, processes, quoted, size, state, stop_remarks, twins
 
 Bounds = dict[Stream, Budget]
 
@@ -37,9 +37,8 @@ async def start(session: Session, asked: BgStart, caller: Caller, reach: Reach) 
     lines = [
         f"Started background terminal {_name(info)} (pid {info.pid or '?'}, {plain(info.cwd)}).",
         f'Its result {arrives}. Look with bg_status id="{info.id}"; stop with bg_kill ids=["{info.id}"].',
+        *twins(started),
     ]
-    if started.twins:
-        lines.append(f"The same command already runs in this folder as {', '.join(started.twins)}.")
     details = {"id": info.id, "title": info.title, "cwd": info.cwd, "pid": info.pid}
     return Answer("\n".join(lines), (info,), details)
 

@@ -81,10 +81,14 @@ def result(result: Result, reach: Reach, advice: Iterable[str] = ()) -> str:
     return "\n".join([*lines, f"cursor {output.cursor}{more}"])
 
 
+def twins(started: Result) -> list[str]:
+    if not started.twins:
+        return []
+    return [f"The same command already runs in this folder as {', '.join(started.twins)}."]
+
+
 def start_advice(started: Result, reach: Reach) -> list[str]:
-    info, advice = started.terminal, []
-    if started.twins:
-        advice.append(f"The same command already runs in this folder as {', '.join(started.twins)}.")
+    info, advice = started.terminal, twins(started)
     if info.state is not State.RUNNING:
         return advice
     if reach is not Reach.PUSH and (info.hold or not (info.prompt or started.ports or started.match)):

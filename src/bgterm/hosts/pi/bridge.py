@@ -7,7 +7,6 @@ import asyncio
 import os
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
@@ -218,9 +217,7 @@ async def serve(tools: str, first_number: int) -> None:
     async with Session(settings, first_number=first_number) as session:
         bridge = Bridge(session, peer)
         control = Control(session, f"pi-{os.getpid()}", "pi", os.getcwd())
-        # The tools work without the socket, as when the home folder is read-only.
-        with suppress(OSError):
-            await control.open()
+        await control.offer()
         docking = asyncio.create_task(bridge.keep_dock())
         try:
             await peer.serve(bridge.handlers)
