@@ -2,8 +2,8 @@ import asyncio
 import os
 import signal
 import stat
+import subprocess
 import sys
-import tempfile
 
 import psutil
 import pytest
@@ -152,7 +152,7 @@ async def test_closing_leaves_no_process_folder_descriptor_or_handler(backend):
 async def test_only_abandoned_folders_are_swept(tmp_path, monkeypatch):
     temporary = tmp_path / ("long " * 40) / ("é" * 100)
     temporary.mkdir(parents=True)
-    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    monkeypatch.setenv("TMPDIR", str(temporary))
     abandoned = temporary / f"bgterm-{'a' * 16}"
     others = [temporary / "bgterm-notes", temporary / f"bgterm-{'g' * 16}", tmp_path / "target"]
     for folder in (abandoned, *others):
@@ -171,7 +171,31 @@ async def test_only_abandoned_folders_are_swept(tmp_path, monkeypatch):
         await asyncio.gather(*(spawner.close() for spawner in spawners))
 
 
-async def test_a_missing_temporary_folder_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
-    with pytest.raises(StartError, match=r"no folder for the logs.*gone"):
+async def test_a_temporary_folder_that_is_gone_is_passed_over(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "gone"))
+    monkeypatch.setenv("TEMP", str(tmp_path))
+    spawner = open_spawner(Settings())
+    await spawner.close()
+    assert os.path.dirname(spawner.folder) == str(tmp_path)
+
+
+async def test_a_temporary_folder_that_refuses_the_logs_is_named(monkeypatch):
+    monkeypatch.setattr(os, "access", lambda *_: True)
+    monkeypatch.setenv("TMPDIR", "/proc")
+    with pytest.raises(StartError, match=r"no folder for the logs.*/proc"):
         open_spawner(Settings())
+
+
+def test_no_file_is_made_beside_the_log_folder_for_a_kill_to_leave(tmp_path):
+    program = """
+import asyncio, sys, bgterm
+sys.addaudithook(lambda event, details: event == "open" and print(details[0]))
+async def main():
+    async with bgterm.Session() as session:
+        await session.start("echo hello", until="exit")
+asyncio.run(main())
+"""
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    opened = subprocess.check_output([sys.executable, "-c", program], env=env, text=True).splitlines()
+    here = [path for path in opened if path.startswith(str(tmp_path))]
+    assert here and all(path.startswith(f"{tmp_path}/bgterm-") for path in here)

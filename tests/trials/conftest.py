@@ -1,5 +1,4 @@
 import resource
-import tempfile
 
 import pytest
 
@@ -33,5 +32,4 @@ def temporary(tmp_path, monkeypatch):
     folder = tmp_path / "tmp"
     folder.mkdir()
     monkeypatch.setenv("TMPDIR", str(folder))
-    monkeypatch.setattr(tempfile, "tempdir", None)
     return folder

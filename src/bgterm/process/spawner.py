@@ -1,5 +1,6 @@
 """Choose the back end for this system."""
 
+import os
 import sys
 
 from bgterm.process.job import Spawner
@@ -11,8 +12,15 @@ def open_spawner(settings: Settings) -> Spawner:
     if sys.platform == "win32":
         from bgterm.process.windows.spawner import WindowsSpawner
 
-        return WindowsSpawner(settings)
+        return WindowsSpawner(settings, _temporary_folder())
     else:
         from bgterm.process.posix.spawner import PosixSpawner
 
-        return PosixSpawner(settings)
+        return PosixSpawner(settings, _temporary_folder())
+
+
+def _temporary_folder() -> str:
+    """Not by tempfile, which tries a folder by writing a file there that a SIGKILL would leave."""
+    named = (os.environ.get(name, "") for name in ("TMPDIR", "TEMP", "TMP"))
+    usable = (path for path in named if os.path.isdir(path) and os.access(path, os.W_OK))
+    return os.path.abspath(next(usable, "/tmp"))

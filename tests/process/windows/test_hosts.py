@@ -3,7 +3,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 
 import psutil
 import pytest
@@ -120,7 +119,7 @@ async def test_the_pi_bridge_serves_until_its_input_ends(host, python, tmp_path)
 
 
 async def test_a_start_sweeps_abandoned_log_folders_only(tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     for name in ("bgterm-0123456789abcdef", "bgterm-notes"):
         (tmp_path / name).mkdir()
         (tmp_path / name / "file").touch()

@@ -4,7 +4,6 @@ import asyncio
 import errno
 import os
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -29,10 +28,10 @@ _RESTART_GAP = 1.0
 
 
 class PosixSpawner:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, under: str) -> None:
         self._loop = asyncio.get_running_loop()
         table, self._facts, self._psutil_home = _back_end(settings)
-        self.folder = folder.new_path(os.path.abspath(tempfile.gettempdir()))
+        self.folder = folder.new_path(under)
         grace, patience = settings.grace_ms / 1000, settings.kill_timeout_ms / 1000
         self._rules = Rules(table, self.folder, grace, patience, settings.spare)
         self._buffer = Buffer()

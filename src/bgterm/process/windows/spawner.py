@@ -1,9 +1,7 @@
 """A session's jobs and log folder."""
 
 import asyncio
-import os
 import sys
-import tempfile
 
 from bgterm.process.job import Job, Launch, Listener, StartError
 from bgterm.process.windows import api
@@ -16,10 +14,10 @@ if sys.platform != "win32":
 
 
 class WindowsSpawner:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, under: str) -> None:
         self._settings = settings
         try:
-            self._folder = Folder(os.path.abspath(tempfile.gettempdir()))
+            self._folder = Folder(under)
         except OSError as error:
             raise StartError(f"no folder for the logs: {error}") from None
         self.folder = self._folder.path
