@@ -2,8 +2,6 @@
 
 # ruff: noqa: RUF001
 
-import asyncio
-
 import pytest
 
 from bgterm import Asking, Reason
@@ -139,11 +137,24 @@ def test_a_wait_brings_the_next_look_forward():
 
 
 async def test_a_redrawn_countdown_stays_one_question(agent, kernel_tells):
-    command = "(for n in $(seq 300 -1 1); do printf '\\rGo on (%s)? ' $n; sleep 0.02; done) & read a"
-    await agent.session.start(command, pattern="29\\d", wait_ms=LONG)
-    while not (await agent.session.read("term-1")).terminal.prompt:
-        await asyncio.sleep(0.01)
-    assert (await agent.session.read("term-1", pattern=r"\(2[0-6]\d", wait_ms=LONG)).reason is Reason.MATCHED
+    command = "(while :; do printf '\\rGo on (%s)? ' $((n += 1)); sleep 0.02; done) & read a"
+    assert (await agent.session.start(command, until="exit", wait_ms=LONG)).reason is Reason.PROMPT
+    later = await agent.session.read("term-1", pattern=r"\(([4-9]\d|\d{3,})\)", wait_ms=LONG)
+    assert later.reason is Reason.MATCHED
+
+
+async def test_a_wait_that_begins_in_a_redraw_knows_the_question(agent, kernel_tells):
+    await agent.session.start("read -p 'Go on? ' a", until="exit", wait_ms=LONG)
+    (terminal,) = agent.session.terminals()
+    look = terminal.job.input_state
+
+    def look_during_a_redraw():
+        del terminal.job.input_state
+        terminal.on_output(0, memoryview(b"\rGo on? "))
+        return look()
+
+    terminal.job.input_state = look_during_a_redraw
+    assert (await agent.session.read("term-1", until="exit", wait_ms=300)).reason is Reason.TIMED_OUT
 
 
 async def test_a_stop_does_not_show_as_a_suspension(agent):

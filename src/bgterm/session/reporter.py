@@ -62,7 +62,7 @@ class Reporter:
         return max(self._shown.get((role, None), 0), self._shown.get((role, stream), 0))
 
     def known_question(self, role: Role) -> Question | None:
-        question = self.terminal.question
+        question = self.terminal.latest_question
         if question is None:
             return None
         told = self._letter(question).claims if role is Role.MODEL else role in question.told

@@ -24,6 +24,8 @@ _FLOOD_BYTES = 1 << 15
 _FRAME_BYTES = 512
 _BLINK = 0.05
 """A program at its prompt wakes now and then, for a timer or a redraw. This long does not count."""
+_REDRAWING = 1.0
+"""A question that went out of sight this recently, with no input, may only be in the middle of a redraw."""
 
 
 @dataclass(eq=False)
@@ -50,6 +52,8 @@ class Lookout:
         self._pace = Pace(monotonic())
         self._asked: dict[tuple[bool, str], Question] = {}
         self._typed = Typed()
+        self._last_seen: tuple[Question, float] | None = None
+        """The latest question, and the time of the last look before which it stood."""
         self._asked_on: Glance | None = None
         self._asked_after = 0
         """Where the output ended when the question was last seen."""
@@ -65,6 +69,13 @@ class Lookout:
         self._closed = False
         self._timer = self._loop.call_soon(self._on_timer)
 
+    @property
+    def latest(self) -> Question | None:
+        """The question, even while a redraw hides it."""
+        if not self.question and self._last_seen and monotonic() < self._last_seen[1] + _REDRAWING:
+            return self._last_seen[0]
+        return self.question
+
     def on_output(self) -> None:
         self._pace.on_output(monotonic())
         # Further output can only put the look off, which the timer finds out for itself.
@@ -75,7 +86,7 @@ class Lookout:
     def on_input(self, data: bytes) -> None:
         asked_on = self._asked_on if self.question else None
         self._typed = self._typed.then(data.decode(errors="replace"), asked_on)
-        self.question = self._full_since = self._missed_since = None
+        self.question = self._last_seen = self._full_since = self._missed_since = None
         self._asked.clear()
         self._pace.on_input(monotonic())
         self._schedule()
@@ -120,6 +131,8 @@ class Lookout:
             )
         now = monotonic()
         self._pace.on_look(now, cost + thread_time() - spent, self._attended())
+        if self.question:
+            self._last_seen = self.question, now
         self._conclude(verdict, now)
         self._stirred = False
         self._schedule()

@@ -80,6 +80,10 @@ class Terminal:
         return self._lookout.question if self._lookout else None
 
     @property
+    def latest_question(self) -> Question | None:
+        return self._lookout.latest if self._lookout else None
+
+    @property
     def held_input(self) -> str:
         """What the person has typed and the program has yet to be given, with a password as dots."""
         return self._gate.shown if self._gate else ""
