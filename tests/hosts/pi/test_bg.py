@@ -26,9 +26,9 @@ def bg_start(name="a", status=0):
 
 
 def details(rpc):
-    """Each tool result's details, without the two that the extension keeps for itself."""
+    """Each tool result's details, without those that the extension keeps for itself."""
     ends = [event["result"]["details"] for event in rpc.events if event["type"] == "tool_execution_end"]
-    return [{key: each[key] for key in each.keys() - {"card", "lastTerminal"}} for each in ends]
+    return [{key: each[key] for key in each.keys() - {"card", "lastTerminal", "ifLast"}} for each in ends]
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,23 @@ def test_an_id_that_only_a_notice_named_is_not_used_again(pi, ending):
     assert "term-2" in notices(last)[0] and answer(last).startswith("term-3 ")
 
 
+@pytest.mark.parametrize("ending", ["resume", "fork"])
+def test_the_model_is_told_once_what_ended_with_the_session(pi, ending):
+    done = call("start_terminal", command="true", until="exit")
+    host = pi(done, start(), say("ok"), say("ok"), say("told"), say("ok"), say("ok"))
+    rpc = host.rpc()
+    run(rpc)
+    run(rpc, "more")
+    ENDINGS[ending](rpc)
+    run(rpc)
+    run(rpc)
+    ENDINGS["resume"](rpc)
+    run(rpc)
+    (notice,) = notices(host.model.requests[-1])
+    assert "term-2" in notice and "no longer run" in notice and "term-1" not in notice
+    assert notices(host.model.requests[-3]) == [notice]
+
+
 @pytest.mark.parametrize("source", [os.devnull, __file__], ids=["null", "file"])
 def test_the_bridge_ends_with_an_input_that_is_no_pipe(source):
     with open(source, "rb") as stdin:
@@ -98,6 +115,7 @@ def test_reload_stops_everything_and_the_tools_work_again(pi):
     tui.submit("again")
     tui.wait_text("second")
     assert "42" in answer(host.model.requests[-1])
+    assert "term-1" in notices(host.model.requests[-2])[0]
     assert "term-2" in answer(host.model.requests[-1]), "the transcript still has a term-1"
 
 

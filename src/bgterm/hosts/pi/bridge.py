@@ -21,6 +21,7 @@ from bgterm.hosts.wire import LINE_LIMIT, Exchange, Handler, Peer
 from bgterm.output.views import Budget, Line
 from bgterm.process.standard_streams import take_standard_streams
 from bgterm.pulse import Sleeper
+from bgterm.results import Info
 from bgterm.session.session import Session
 from bgterm.settings import Settings
 from bgterm.terminal.terminal import Terminal
@@ -88,7 +89,7 @@ class Bridge:
         self._peer = peer
         self._tools = TOOL_SETS[session.settings.tools]
         self._published: dict[str, object] = {"dock": ()}
-        self._owed: dict[str, str] = {}
+        self._owed: dict[str, Info] = {}
         self._alerts = alerts.PasswordAlerts(session)
         session.changed.subscribe(self._alert)
         session.changed.subscribe(self._publish_state)
@@ -166,8 +167,21 @@ class Bridge:
         return None if self._session.terminals() else " ".join(alerts.advice(self._session))
 
     def _details(self, **details: object) -> dict[str, object]:
-        """From the transcript, the extension learns which ids a later engine must not use."""
-        return {**details, "lastTerminal": self._session.roster.next_number - 1}
+        """From the transcript, a later extension learns which ids are used, and what ended unreported."""
+        if untold := [terminal.info() for terminal in self._untold()]:
+            details["ifLast"] = wording.lost(wording.SESSION_ENDED, untold)
+        return details | self._numbering()
+
+    def _numbering(self) -> dict[str, object]:
+        return {"lastTerminal": self._session.roster.next_number - 1}
+
+    def _untold(self) -> list[Terminal]:
+        """The terminals that the model takes to have processes."""
+        return [
+            reporter.terminal
+            for reporter in self._session.roster
+            if not reporter.muted and (not reporter.ending.claims or reporter.terminal.left_running())
+        ]
 
     def _message(self, text: str, **details: object) -> _Message:
         return _Message(self._tools.message_type, text, self._details(**details))
@@ -184,17 +198,13 @@ class Bridge:
         session = self._session
         if answered:
             self._owed.clear()
-        for reporter in session.roster:
-            terminal = reporter.terminal
-            untold = not reporter.ending.claims or (not terminal.empty and bool(terminal.left_running()))
-            if untold and not reporter.muted and terminal.id not in self._owed:
-                self._owed[terminal.id] = f"{terminal.id} {wording.quoted(terminal.info().title)}"
-        lost = wording.LOST.format(terminals=", ".join(self._owed.values()))
+        self._owed |= {each.id: each.info() for each in self._untold() if each.id not in self._owed}
+        lost = wording.lost(wording.ENGINE_DIED, self._owed.values())
         state = _State(
             pending=session.notices.ready,
             holding=any(terminal.hold and terminal.running for terminal in session.terminals()),
             next_id=session.roster.next_number,
-            if_lost=self._message(lost) if self._owed else None,
+            if_lost=_Message(self._tools.message_type, lost, self._numbering()) if self._owed else None,
         )
         self.publish("state", state)
 

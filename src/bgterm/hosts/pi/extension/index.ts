@@ -3,6 +3,7 @@
 import { readFileSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { deliver, type State } from "./delivery.ts";
+import { lastIdIn, reportEarlierTerminals } from "./earlier.ts";
 import { Engine } from "./engine.ts";
 import { openControlCenter } from "./overlay.ts";
 import { type Card, type Dock, dockPainter, paintCall, paintCard, plain, textCard } from "./paint.ts";
@@ -46,6 +47,7 @@ export default function (pi: ExtensionAPI): void {
     engine,
     definitions.tools.map((tool) => tool.definition.name),
   );
+  reportEarlierTerminals(pi, definitions.messageType);
   pi.registerMessageRenderer<{ cards?: Card[] }>(definitions.messageType, (message, options, theme) => {
     const cards = message.details?.cards ?? [textCard(message.content)];
     return paintCard(cards, options.expanded, options, theme, options.outputPad);
@@ -57,14 +59,6 @@ export default function (pi: ExtensionAPI): void {
     showDock(c);
     await engine.close();
   });
-}
-
-/** After /reload, /resume or /fork, an id that the model remembers must not name another terminal. */
-function lastIdIn(ctx: ExtensionContext): number {
-  return ctx.sessionManager.getEntries().reduce((last, entry) => {
-    const { details } = (entry.type === "message" ? entry.message : entry) as { details?: { lastTerminal?: number } };
-    return Math.max(last, Number(details?.lastTerminal) || 0);
-  }, 0);
 }
 
 function registerTools(pi: ExtensionAPI, engine: Engine, { tools }: Definitions): void {
