@@ -30,12 +30,12 @@ def hook_states(program: str) -> dict[str, bool] | None:
         ) as server,
     ):
         assert server.stdin and server.stdout
-        # The end of its input ends the server.
-        timer = threading.Timer(_PATIENCE, server.stdin.close)
+        timer = threading.Timer(_PATIENCE, server.terminate)
         timer.start()
         try:
             print(*map(json.dumps, requests), sep="\n", file=server.stdin, flush=True)
             reply = next((reply for reply in map(json.loads, server.stdout) if reply.get("id") == 2), None)
+            server.communicate()  # The end of its input ends the server.
         finally:
             timer.cancel()
     if not reply or "result" not in reply:
