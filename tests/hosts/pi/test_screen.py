@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support.agent import eventually
 from support.pihost import call, calls, say
 from support.pijobs import DOCK, release, start
 
@@ -70,11 +71,11 @@ def test_wide_and_hostile_text_breaks_no_row_at_any_width(pi, mode):
         tui.resize(columns, 50)
         tui.keys("C-o")
         tui.wait_text(DOCK)
-    screen = tui.wait_text("… · exit 3")
+    tui.wait_text("… · exit 3")
+    eventually(lambda: "● term-2 標題" in tui.screen().partition(DOCK)[2])
     assert "\x1b[41m" not in tui.screen(ansi=True) and "owned" not in tui.tmux(
         "display", "-p", "#{pane_title}"
     )
-    assert "● term-2 標題" in screen.split(DOCK)[1]
 
 
 def test_term_start_returns_to_the_editor_and_stop_completes_ids(pi):
