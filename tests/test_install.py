@@ -85,17 +85,20 @@ def test_racing_and_interrupted_launchers_leave_one_working_environment(user):
     assert sum("setting up" in err for _, err in outputs) == 1
 
 
-def test_a_job_gets_nothing_from_the_launcher_and_nothing_is_imported_from_its_folder(user):
+@pytest.mark.parametrize("bgterm", [[LAUNCHER], ["-I", "-m", "bgterm"]], ids=["launcher", "installed"])
+@pytest.mark.parametrize("locale", [{}, {"LC_CTYPE": "C.UTF-8"}], ids=["no locale", "the user's own"])
+def test_a_job_gets_nothing_from_bgterm_and_nothing_is_imported_from_its_folder(user, bgterm, locale):
     user.env |= {"XDG_CACHE_HOME": str(toolchain.CACHE.parent), "PYTHONPATH": "."}
     user.env = {name: value for name, value in user.env.items() if not name.startswith(("LANG", "LC_"))}
+    user.env |= locale
     try:
-        user.run(sys.executable, LAUNCHER, "start", "env -0 > env", "--until", "exit")
+        user.run(sys.executable, *bgterm, "start", "env -0 > env", "--until", "exit")
     finally:
-        user.run(sys.executable, LAUNCHER, "shutdown")
+        user.run(sys.executable, *bgterm, "shutdown")
     seen = dict(pair.split("=", 1) for pair in user.run("cat", "env").stdout.split("\0") if pair)
     changed = {name for name in seen if seen[name] != user.env.get(name) and not name.endswith("PAGER")}
     marker = {"BGTERM_KEEPER"} if user.env.get("BGTERM_BACKEND") == "portable" else set()
-    assert changed <= {"TERM", "PWD", "OLDPWD", "SHLVL", "_", *marker}
+    assert changed <= {"TERM", "PWD", "OLDPWD", "SHLVL", "_", *marker} and locale.items() <= seen.items()
 
 
 @pytest.mark.parametrize("newer", [True, False])

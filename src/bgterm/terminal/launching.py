@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from bgterm.caller import Caller
 from bgterm.errors import BadCall
 from bgterm.process.job import Launch
-from bgterm.process.shell import NO_PAGER
+from bgterm.process.shell import NO_PAGER, own_environment
 from bgterm.settings import Settings
 
 PTY_SIZE = (120, 30)
@@ -48,7 +48,7 @@ def prepare(
         shell=caller.shell or shell,
         command=f"{caller.prefix}\n{command}" if caller.prefix else command,
         cwd=_folder(os.fspath(working_dir or ""), caller),
-        env=_environment(os.environ if caller.env is None else caller.env, env, pty),
+        env=_environment(own_environment() if caller.env is None else caller.env, env, pty),
         size=PTY_SIZE if pty else None,
         heritage=caller.heritage,
     )

@@ -13,7 +13,6 @@ from bgterm.errors import BadCall
 from bgterm.hosts import client
 from bgterm.hosts.cli.sessions import json_option, others, print_json, session_option
 from bgterm.process import shell
-from bgterm.process.shell import own_heritage
 from bgterm.tools.definitions import NO_TERMINALS, TERMINAL_TOOLS
 
 FAILED, TIMED_OUT = 1, 124
@@ -76,9 +75,9 @@ def start(
     }
     # As bytes, since a variable or a folder name need not be valid UTF-8.
     place = {
-        "heritage": own_heritage(),
+        "heritage": shell.own_heritage(),
         "cwd": os.fsencode(os.getcwd()),
-        "env": [(os.fsencode(name), os.fsencode(value)) for name, value in os.environ.items()],
+        "env": [(os.fsencode(name), os.fsencode(value)) for name, value in shell.own_environment().items()],
     }
     name = client.session_name(session)
     try:
