@@ -21,6 +21,7 @@ ASKING = {
 _PERSON_TYPED = "The user typed something into this terminal."
 _SPARED = "Spared, as the user's own: {}."
 _MOST_NAMED = 5
+_MOST_DOUBTED = 16
 
 
 def quoted(text: str) -> str:
@@ -157,6 +158,17 @@ def reminder(terminals: Sequence[Info]) -> str | None:
     """For a model whose context was compacted."""
     live = [info for info in terminals if info.state is State.RUNNING or info.left_running]
     return f"[bgterm] These terminals still run, and their ids still work:\n{listing(live)}" if live else None
+
+
+def maybe_dropped(terminals: Sequence[Info]) -> str | None:
+    """For endings that were sent once, to a host that cannot say whether it passed them on."""
+    names = ", ".join(f"{info.id} ({info.state})" for info in terminals[-_MOST_DOUBTED:])
+    advice = "Read any whose result you have not seen."
+    return (
+        f"[bgterm] The last turn was cut short, after these terminals ended: {names}. {advice}"
+        if names
+        else None
+    )
 
 
 CANCELLED = "The call was cancelled. Terminals run on, and their endings are still reported."

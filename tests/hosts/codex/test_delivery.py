@@ -137,6 +137,24 @@ def test_a_result_that_an_interrupt_makes_codex_drop_is_delivered_again(codex, c
     assert host.model.requests[-1].count(RESULT) == host.model.requests[-1].count("earlier=42") == 1
 
 
+def test_an_ephemeral_thread_is_pointed_to_a_result_that_codex_may_have_dropped(codex):
+    earlier = start("true", until="exit", wait_ms=30_000)
+    dropped = start("touch slow; echo result=$((6 * 7)); exit 3", until="exit", wait_ms=30_000)
+    host = codex(earlier, say("ok"), dropped, say("told"), say("ok"), trust=False)
+    add_hook(host, "PostToolUse", "if [ -e slow ]; then touch waiting; sleep 30; fi")
+    server = host.app_server()
+    thread = server.thread(ephemeral=True)
+    server.turn(thread)
+    turn = server.begin(thread)
+    eventually((host.cwd / "waiting").exists)
+    server.request("turn/interrupt", threadId=thread, turnId=turn)
+    server.finish(turn)
+    server.turn(thread)
+    server.turn(thread)
+    last = host.model.requests[-1]
+    assert (last.count(RESULT), last.count("terminals ended: term-2 (failed). Read")) == (0, 1)
+
+
 def test_a_result_whose_block_another_hook_overrules_is_delivered_again(codex):
     hosts = []
     hosts.append(host := codex(start(), after_job(hosts, say("idle")), trust=False))

@@ -2,6 +2,7 @@
 
 An interrupt that crosses an answer makes Codex record "aborted" in its place, and cancel nothing.
 Another Stop hook can overrule bgterm's. Only the thread's transcript then tells what the model will see.
+An ephemeral thread has none, so there the model is asked to check.
 """
 
 import html
@@ -14,6 +15,8 @@ from contextlib import suppress
 from msgspec import Struct
 
 from bgterm.caller import Caller
+from bgterm.results import Info
+from bgterm.session.session import Session
 
 _RECENT = 32
 
@@ -28,8 +31,10 @@ class _Entry(Struct, frozen=True):
 class Ledger:
     """The answers that a thread was sent since its last prompt."""
 
-    def __init__(self, transcript: str) -> None:
-        self._transcript = transcript
+    def __init__(self, session: Session, transcript: str | None) -> None:
+        self._session = session
+        self._transcript = transcript or ""
+        self._reported_before = {info.id for info in self._reported()}
         self._entries: deque[_Entry] = deque(maxlen=_RECENT)
         self.in_doubt = False
 
@@ -38,11 +43,20 @@ class Ledger:
         with suppress(OSError):
             self._entries.append(_Entry(headline, os.path.getsize(self._transcript), caller))
 
-    def settle(self) -> None:
-        """Call as the next prompt arrives. Gives back what each dropped answer had used up."""
+    def settle(self) -> list[Info]:
+        """Call as the next prompt arrives. Gives back what each dropped answer had used up.
+
+        Returns the endings of which it cannot tell whether they arrived.
+        """
+        if self.in_doubt and not self._transcript:
+            return [info for info in self._reported() if info.id not in self._reported_before]
         if self.in_doubt and self._entries:
             with suppress(OSError):
                 self._refund()
+        return []
+
+    def _reported(self) -> list[Info]:
+        return [reporter.terminal.info() for reporter in self._session.roster if reporter.ending.claims]
 
     def _refund(self) -> None:
         if not any(self._items(0)):

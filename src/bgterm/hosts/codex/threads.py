@@ -23,9 +23,10 @@ from bgterm.hosts.codex.environment import job_environment
 from bgterm.hosts.codex.ledger import Ledger
 from bgterm.hosts.hooks import Conversation, Event
 from bgterm.hosts.parent import host_process
+from bgterm.results import Info
 from bgterm.session.session import Session
 from bgterm.tools.answer import Reach
-from bgterm.tools.wording import DOORBELL
+from bgterm.tools.wording import DOORBELL, maybe_dropped
 
 PLACE = "codex/sandbox-state-meta"
 """A server that declares this is told the thread's folder with each call."""
@@ -63,6 +64,7 @@ class Thread(Conversation):
         self._prompted = False
         self._one_shot = False
         self._ledger: Ledger | None = None
+        self._doubtful: list[Info] = []
         self._bell: asyncio.Task[None] | None = None
 
     def note_call(self, meta: Mapping[str, Any]) -> None:
@@ -76,6 +78,11 @@ class Thread(Conversation):
     def note_answer(self, text: str, caller: Caller) -> None:
         if self._ledger:
             self._ledger.add(text, caller)
+
+    async def news(self, caller: Caller) -> str | None:
+        news = await super().news(caller)
+        doubtful, self._doubtful = self._doubtful, []
+        return "\n\n".join(filter(None, [news, maybe_dropped(doubtful)])) or None
 
     async def hook(self, arguments: Mapping[str, Any], caller: Caller) -> str:
         try:
@@ -103,8 +110,8 @@ class Thread(Conversation):
                     self.reach = Reach.PUSH
                 self._prompted = True
                 if self._ledger:
-                    self._ledger.settle()
-                self._ledger = Ledger(event.transcript_path) if event.transcript_path else None
+                    self._doubtful = self._ledger.settle()
+                self._ledger = Ledger(self.session, event.transcript_path)
             case "Stop":
                 self.reach = Reach.PUSH
             case "Interrupt" if self._ledger:
