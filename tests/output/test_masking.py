@@ -2,7 +2,7 @@ import pytest
 from support.outputs import grep, hits, new_output, read, shown, write
 
 from bgterm.output.masking import Masker
-from bgterm.output.patterns import compile_pattern
+from bgterm.output.patterns import Pattern
 
 SECRET = "sk-Zq81LmXw04TbVr7Hc2Ne"
 ENV = {"API_TOKEN": SECRET}
@@ -77,5 +77,5 @@ async def test_a_pattern_cannot_probe_a_value(tmp_path):
     output = new_output(tmp_path, f"key {SECRET}\n", size=None, env=ENV)
     assert hits(await grep(output, "key sk-Z")) == []
     assert hits(await grep(output, "key .masked")) == [(1, f"key {LABEL}")]
-    assert await output.watch(compile_pattern("key sk-Z"), 0).matches(1) == ([], 0)
-    assert await output.watch(compile_pattern("key"), 0).matches(1) == ([f"key {LABEL}"], 1)
+    assert await output.watch(Pattern("key sk-Z"), 0).matches(1) == ([], 0)
+    assert await output.watch(Pattern("key"), 0).matches(1) == ([f"key {LABEL}"], 1)

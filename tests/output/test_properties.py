@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.outputs import AMPLE, grep, lines, new_output, only, pages, read, shown, write
 
 from bgterm.output.emulator import Emulator
-from bgterm.output.patterns import compile_pattern
+from bgterm.output.patterns import Pattern
 from bgterm.output.sheet import cost
 from bgterm.output.views import Budget, Cut, Form
 
@@ -104,7 +104,7 @@ def test_chunk_boundaries_change_neither_text_nor_replies(opened, data, fraction
 @given(data=anything, fractions=cuts, size=sizes, start=st.floats(0, 1))
 def test_any_bytes_give_clean_text_within_the_budget(opened, data, fractions, size, start):
     async def check(output):
-        watch = output.watch(compile_pattern("."), 0, echo="word\r")
+        watch = output.watch(Pattern("."), 0, echo="word\r")
         texts = []
         for index, chunk in enumerate(divide(data, fractions)):
             reply = write(output, chunk, index % 2 if size is None else 0)
@@ -203,7 +203,7 @@ def test_no_secret_survives_any_cursor_or_cut(opened, pieces, colour, fractions,
     async def check(output):
         secret = f"{SECRET[:colour]}\x1b[1m{SECRET[colour:]}"
         data = "".join(piece or secret for piece in pieces).encode()
-        watch, texts = output.watch(compile_pattern("."), 0), []
+        watch, texts = output.watch(Pattern("."), 0), []
         for chunk in divide(data, fractions):
             cursor = output.end
             write(output, chunk)

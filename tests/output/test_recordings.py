@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support.outputs import lines, new_output, read, write
 
-from bgterm.output.patterns import compile_pattern
+from bgterm.output.patterns import Pattern
 from bgterm.output.views import Form
 
 RECORDINGS = Path(__file__).parent / "recordings"
@@ -47,7 +47,7 @@ async def test_lines_printed_above_live_bars_are_read_once(tmp_path):
 async def test_a_command_that_readline_wraps_is_known_as_an_echo(tmp_path):
     prompt, _, rest = recording("readline").partition(b"$ ")
     output, found = new_output(tmp_path, prompt + b"$ "), []
-    watch = output.watch(compile_pattern("long"), output.end, echo="echo " + "long " * 40 + "\r")
+    watch = output.watch(Pattern("long"), output.end, echo="echo " + "long " * 40 + "\r")
     for byte in rest.partition(b"$ ")[0]:
         write(output, bytes([byte]))
         found += (await watch.matches(5))[0]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support.outputs import grep, hits, new_output, numbered, only, write
 
 from bgterm.errors import BadCall
-from bgterm.output.patterns import compile_pattern
+from bgterm.output.patterns import Pattern
 from bgterm.output.search import MOST_COUNTED, plainly_misses
 from bgterm.output.text import strip
 from bgterm.output.views import Budget, Cut, Line
@@ -48,11 +48,11 @@ def test_no_line_that_matches_is_passed_over_for_its_colours(text):
 @functools.cache
 def valid_pattern(source):
     with contextlib.suppress(BadCall):
-        return compile_pattern(source)
+        return Pattern(source)
 
 
 def test_coloured_lines_without_a_match_are_passed_over():
-    assert plainly_misses(compile_pattern("^err(or)?:"), b"\x1b[1;31mwarning\x1b[0m\x1b[K: error: no\r\n")
+    assert plainly_misses(Pattern("^err(or)?:"), b"\x1b[1;31mwarning\x1b[0m\x1b[K: error: no\r\n")
 
 
 async def test_grep_finds_what_a_clear_erased_and_what_a_full_screen_shows(tmp_path):
@@ -100,5 +100,5 @@ async def test_only_a_pattern_that_names_a_line_end_spans_lines(tmp_path):
 )
 def test_a_bad_pattern_is_refused_with_its_cause_and_no_noise(capfd, text, cause):
     with pytest.raises(BadCall, match=cause):
-        compile_pattern(text)
+        Pattern(text)
     assert capfd.readouterr().err == ""

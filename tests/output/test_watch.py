@@ -1,12 +1,12 @@
 import pytest
 from support.outputs import new_output, numbered, write
 
-from bgterm.output.patterns import compile_pattern
+from bgterm.output.patterns import Pattern
 
 
 async def follow(output, pattern, *chunks, **options):
     """The matches after each chunk."""
-    watch, found = output.watch(compile_pattern(pattern), output.end, **options), []
+    watch, found = output.watch(Pattern(pattern), output.end, **options), []
     for chunk in chunks:
         write(output, chunk)
         found.append((await watch.matches(10))[0])
@@ -58,7 +58,7 @@ async def test_a_reply_to_input_that_was_not_echoed_matches(tmp_path, typed, rep
 
 async def test_whole_lines_waits_for_the_end_of_a_line_or_of_the_output(tmp_path):
     output = new_output(tmp_path, "ERROR a")
-    watch = output.watch(compile_pattern("ERROR"), 0, whole_lines=True)
+    watch = output.watch(Pattern("ERROR"), 0, whole_lines=True)
     assert await watch.matches(5) == ([], 0)
     write(output, "b\r\nERROR c")
     assert await watch.matches(5) == (["ERROR ab"], 1)
@@ -66,7 +66,7 @@ async def test_whole_lines_waits_for_the_end_of_a_line_or_of_the_output(tmp_path
 
 
 async def test_a_backlog_is_counted_and_its_first_matches_given(tmp_path):
-    watch = new_output(tmp_path, numbered(200_000)).watch(compile_pattern("000$"), 0)
+    watch = new_output(tmp_path, numbered(200_000)).watch(Pattern("000$"), 0)
     assert await watch.matches(2) == (["line 1000", "line 2000"], 199)
 
 
@@ -86,4 +86,4 @@ async def test_on_a_full_screen_only_new_rows_match(tmp_path):
 async def test_a_watch_on_one_pipe_ignores_the_other(tmp_path):
     output = new_output(tmp_path, "bad out\n", size=None)
     write(output, "bad err\n", 1)
-    assert await output.watch(compile_pattern("bad"), 0, stream="stderr").matches(5) == (["bad err"], 1)
+    assert await output.watch(Pattern("bad"), 0, stream="stderr").matches(5) == (["bad err"], 1)

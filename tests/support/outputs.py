@@ -5,7 +5,7 @@ import tempfile
 from bgterm.output.capture import Output
 from bgterm.output.log import Disk
 from bgterm.output.masking import Masker
-from bgterm.output.patterns import compile_pattern
+from bgterm.output.patterns import Pattern
 from bgterm.output.views import Budget, Cut, Form, Line
 from bgterm.settings import Settings
 
@@ -50,7 +50,7 @@ async def shown(output, cursor=0, **options):
 
 
 async def grep(output, pattern, budget=READ, **options):
-    return await output.grep(compile_pattern(pattern), budget, **options)
+    return await output.grep(Pattern(pattern), budget, **options)
 
 
 def hits(excerpt):

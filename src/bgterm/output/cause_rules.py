@@ -11,6 +11,8 @@ import functools
 import re
 from typing import Any
 
+from bgterm.output.patterns import native
+
 ESCAPE = r"\x1b(?:\[[0-?]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B|[c78=>])"
 # Ways back to the first column, after which a line starts over.
 RESTART = r"\r|\x1b\[(?:[01]?G|(?:\d+;1)?H)"
@@ -120,11 +122,5 @@ def _spelled_out(rule: str) -> str:
 @functools.cache
 def rules(*, signs: bool) -> Any:
     """One pattern for all causes, and for the weaker signs too if asked. A match ends in the line meant."""
-    import re2
-
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
-    options.never_capture = True
-    options.max_mem = 32 << 20
     choices = "|".join(_CAUSES + _SIGNS if signs else _CAUSES)
-    return re2.compile(("(?m)" + _spelled_out(f"{_START}(?:{choices})")).encode(), options)
+    return native(("(?m)" + _spelled_out(f"{_START}(?:{choices})")).encode())

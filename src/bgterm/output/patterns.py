@@ -78,10 +78,6 @@ class Pattern:
             position = end + 1
 
 
-def compile_pattern(text: str) -> Pattern:
-    return Pattern(text)
-
-
 @functools.lru_cache(maxsize=32)
 def native(source: bytes) -> Any:
     """One of our own expressions over raw bytes, compiled on first use."""

@@ -13,7 +13,7 @@ from bgterm.errors import BadCall
 from bgterm.output.capture import Output
 from bgterm.output.log import Disk
 from bgterm.output.masking import Masker, assigned
-from bgterm.output.patterns import compile_pattern
+from bgterm.output.patterns import Pattern
 from bgterm.output.views import Budget, Stream
 from bgterm.process.job import Spawner, StartError
 from bgterm.process.shell import default_shell
@@ -70,7 +70,7 @@ class Session:
         """Run a shell command. With no condition, return when it ends, asks or listens, or after 1 s."""
         caller = caller or Caller()
         asked = self._wait(until, pattern, wait_ms, START_MS, caller)
-        alert = compile_pattern(notify) if notify else None
+        alert = Pattern(notify) if notify else None
         command = check_command(command, self.settings)
         launch = prepare(command, working_dir, env or {}, pty, self.shell, caller)
         spawner, disk = self._open()
@@ -114,7 +114,7 @@ class Session:
         reporter = self.roster.find(id)
         terminal = reporter.terminal
         asked = self._wait(until, pattern, wait_ms, READ_MS, caller)
-        wanted = compile_pattern(grep) if grep else None
+        wanted = Pattern(grep) if grep else None
         _check_stream(terminal, stream)
         with self._attending(reporter, caller):
             terminal.refresh()

@@ -5,7 +5,7 @@ from time import monotonic
 from typing import get_args
 
 from bgterm.errors import BadCall
-from bgterm.output.patterns import Pattern, compile_pattern
+from bgterm.output.patterns import Pattern
 from bgterm.output.views import Stream
 from bgterm.pulse import Sleeper
 from bgterm.results import Reason, Until
@@ -35,7 +35,7 @@ class Wait:
         if ms is not None and ms < 0:
             raise BadCall(f"wait_ms is {ms}. Use 0 or more.")
         wanted = ms if ms is not None else min(most, CONDITION_MS if until or pattern else default)
-        return cls(until, compile_pattern(pattern) if pattern else None, min(wanted, most), wanted > most)
+        return cls(until, Pattern(pattern) if pattern else None, min(wanted, most), wanted > most)
 
     @property
     def conditional(self) -> bool:
