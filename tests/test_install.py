@@ -101,6 +101,27 @@ def test_a_job_gets_nothing_from_bgterm_and_nothing_is_imported_from_its_folder(
     assert changed <= {"TERM", "PWD", "OLDPWD", "SHLVL", "_", *marker} and locale.items() <= seen.items()
 
 
+@pytest.mark.skipif(not shutil.which("pyenv"), reason="needs pyenv")
+@pytest.mark.parametrize("chosen", [{}, {"PYENV_VERSION": "other"}], ids=["by a file", "by the user"])
+def test_a_job_gets_nothing_from_a_pyenv_shim(user, tmp_path, chosen):
+    root, pyenv = tmp_path / "pyenv", shutil.which("pyenv")
+    for version in ("pinned", "other"):
+        (root / "versions" / version / "bin").mkdir(parents=True)
+        (root / "versions" / version / "bin" / "python3").symlink_to(sys._base_executable)
+    (tmp_path / ".python-version").write_text("pinned\n")
+    user.env = {name: value for name, value in user.env.items() if "PYENV" not in name} | chosen
+    user.env |= {"XDG_CACHE_HOME": str(toolchain.CACHE.parent), "PYENV_ROOT": str(root)}
+    try:
+        # Under a shell of its own, since these tests may have been started by a shim too.
+        start = [pyenv, "exec", "python3", LAUNCHER, "start", "env -0 > env", "--until", "exit"]
+        user.run("sh", "-c", '"$@"; exit', "sh", *start)
+    finally:
+        user.run(sys.executable, LAUNCHER, "shutdown")
+    seen = dict(pair.split("=", 1) for pair in user.run("cat", "env").stdout.split("\0") if pair)
+    assert {name: seen[name] for name in seen if "PYENV" in name} == {"PYENV_ROOT": str(root), **chosen}
+    assert seen["PATH"] == user.env["PATH"]
+
+
 @pytest.mark.parametrize("newer", [True, False])
 def test_an_old_python_looks_for_a_newer_one_or_says_what_to_install(user, tmp_path, newer):
     if newer:

@@ -6,7 +6,6 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 
 from bgterm.process.job import Heritage
 
@@ -25,16 +24,6 @@ def default_shell(chosen: str) -> tuple[str, ...]:
     else:
         path = shutil.which("bash") or shutil.which("bash", path=os.defpath) or "/bin/sh"
     return (path, "/d", "/s", "/c") if is_cmd(path) else (path, "-c")
-
-
-def own_environment() -> dict[str, str]:
-    """This process's variables, less the LC_CTYPE that Python gives itself in the C locale."""
-    env = dict(os.environ)
-    if env.get("LC_CTYPE") == "C.UTF-8":
-        with suppress(OSError), open("/proc/self/environ", "rb") as original:
-            if b"\0LC_CTYPE=" not in b"\0" + original.read():
-                del env["LC_CTYPE"]
-    return env
 
 
 def own_heritage() -> Heritage | None:

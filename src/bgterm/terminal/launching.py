@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from bgterm.caller import Caller
 from bgterm.errors import BadCall
+from bgterm.process.environment import own_environment
 from bgterm.process.job import Launch
-from bgterm.process.shell import NO_PAGER, own_environment
+from bgterm.process.shell import NO_PAGER
 from bgterm.settings import Settings
 
 PTY_SIZE = (120, 30)

@@ -13,6 +13,7 @@ from bgterm.errors import BadCall
 from bgterm.hosts import client
 from bgterm.hosts.cli.sessions import json_option, others, print_json, session_option
 from bgterm.process import shell
+from bgterm.process.environment import own_environment
 from bgterm.tools.definitions import NO_TERMINALS, TERMINAL_TOOLS
 
 FAILED, TIMED_OUT = 1, 124
@@ -77,7 +78,7 @@ def start(
     place = {
         "heritage": shell.own_heritage(),
         "cwd": os.fsencode(os.getcwd()),
-        "env": [(os.fsencode(name), os.fsencode(value)) for name, value in shell.own_environment().items()],
+        "env": [(os.fsencode(name), os.fsencode(value)) for name, value in own_environment().items()],
     }
     name = client.session_name(session)
     try:
