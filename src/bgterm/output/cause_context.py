@@ -28,7 +28,7 @@ _LEAD_IN = re.compile(
 )
 _SEQUEL = re.compile(
     rb"\s*\d+ +\||\d+ |(?:\S+: +)?(?:note|help|hint)\b|Caused by|E(?: |$)|> |[-+] |#|\}$|\S+:\d+: \w+$"
-    rb"|Expected|Received|assertion |Call Stack|goroutine \d|\[signal |[\w./*()]+\(.*\)$"
+    rb"|Expected|Received|Got:|assertion |Call Stack|goroutine \d|\[signal |[\w./*()]+\(.*\)$"
     rb"|\xe2\x94|\xe2\x95|\xc3\x97|[\w.$]*(?:Error|Exception)\b|-{20,}$|Traceback "
     rb"|(?:READ|WRITE) of size |==\d+=="
 )

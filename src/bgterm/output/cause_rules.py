@@ -29,15 +29,17 @@ def _word_unlike(*words: str) -> str:
     return f"(?:{'|'.join(choices)})"
 
 
-_MILD = ("warn", "Warn", "WARN", "note", "INFO", "DEBUG", "debug:", "info:")
+_MILD = ("warn", "Warn", "WARN", "note", "INFO", "DEBUG", "debug:", "info:", "hint:")
 _WORD = _word_unlike(*_MILD, *(f"[{word}" for word in _MILD))
 _ANY = r"[^\r\n]*"
 _END = r"~[ \t]*(?:\r|$)"
 _NAME = r"[\w.$]*"
+_SPACED_PATH = rf"{_WORD}[^\s:]*(?:[ ][^\s:]+){{1,4}}[./]\w[\w.-]*~"
 # What a wrapper puts before each line: a service's name, a build step, a time.
 _RELAY = (
     r"(?:[A-Za-z][\w.-]*[ ]* \||#\d+|\d[\d:.,/TZ+-]*|npm (?:error|ERR!)"
-    rf"|\[~{_word_unlike(*_MILD)}\S*(?: [\d:.,]+)?(?: [AP]M)?\]|{_WORD}\S*:|\w:)~"
+    rf"|\[~{_word_unlike(*_MILD)}\S*(?: [\d:.,]+)?(?: [AP]M)?\]|{_WORD}\S*:|\w:"
+    rf"|{_SPACED_PATH}(?::\d+)*:)~"
 )
 _START = rf"(?:^|{RESTART})~(?:{_RELAY} [ ]*)*"
 _INDENT = r"(?:[ \t]+~)*"
@@ -64,6 +66,7 @@ _CAUSES = (
     # Exceptions, panics and crashes.
     rf"{_INDENT}(?:Uncaught |Caused by: )?{_NAME}(?:\w(?:Error|Exception)|Exception)~"
     rf"(?: \[\w+\])?:(?: \S|{_END})",
+    rf"[ ]+\| {_NAME}\w(?:Error|Exception)(?:: \S|{_END})",  # one of an exception group
     rf"(?:Error(?: \[\w+\])?: {_MESSAGE}|{_NAME}[a-z](?:Error|Exception){_END})",
     rf"Traceback \(most recent call last\):\r*\n(?:[ ][^\n]*\n)+~[A-Za-z_]{_NAME}(?::|{_END})",
     rf"(?:Exception in thread \"|Unhandled exception|\S+:\d+:in {_ANY}\([\w:]+\){_END})",
@@ -77,13 +80,15 @@ _CAUSES = (
     rf"{_WORD}\S*: (?:{_WORD}[^\r\n:]*: )*(?:(?:command )?not found|Permission denied"
     r"|No such file or directory|unbound variable|No space left on device"
     rf"|[Aa]ddress already in use|[Cc]onnection refused){_END}",
-    r"\S+: (?:command not found: |line \d+: syntax error)",
+    r"(?:\S+: command not found: |line \d+: syntax error)",
+    r"(?:No module named \S|can't open file '|(?:Parse|Runtime) error near line \d)",
     r"(?:listen|connect|bind|open|spawn) E(?:ADDRINUSE|CONNREFUSED|ACCES|NOENT)",
     # Test runners' accounts of one failure.
     r"E [ ]+~[^\s\x1b]",
     r"(?:FAIL|ERROR): \w+ \([\w.]+\)",
     rf"{_INDENT}(?:--- FAIL: |FAIL [ ]*\S+ >|\xe2\x97\x8f (?:{_ANY} \xe2\x80\xba |Test suite failed))",
     rf"{_INDENT}(?:not ok(?: \d+)?(?: [^#\r\n]*)?{_END}|#[ ]+Failed test|\S+:\d+: Failure{_END})",
+    rf"Failed example:{_END}",
     rf"{_INDENT}(?:expect\(~received|Failure/Error: )",
 )
 
@@ -101,6 +106,10 @@ _SIGNS = (
     rf"(?:{_INDENT}\[ [ ]FAILED [ ]\]|{_ANY}\*\*\*(?:Failed|Exception|Timeout))",
     r"(?:error [A-Za-z]|npm (?:ERR!|error) |(?:Failed|Unable) to |Could not )",
     rf"{_ANY} at \S+ line \d+\.{_END}",
+    # Any tool that names itself and then complains.
+    rf"{_WORD}\S*: (?:[Cc]annot|[Cc]an't|[Cc]ould(?: not|n't)|[Uu]nable to|[Ff]ailed|[Ii]nvalid"
+    r"|[Uu]nrecognized|[Uu]nknown|[Uu]nexpected|Error|Exiting with failure) ",
+    r"Hunk #\d+ FAILED",
 )
 
 # Errors that only sum up earlier ones, matched against a line's plain text.
