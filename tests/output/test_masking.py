@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 from support.outputs import grep, hits, new_output, read, shown, write
 
@@ -38,6 +40,39 @@ def test_a_changed_value_and_a_typed_password_are_masked_too():
     masker.learn({"API_TOKEN": "another-value"})
     masker.add("typed", "1234")
     assert masker.mask(f"{SECRET} another-value 1234") == f"{LABEL} {LABEL} [masked $typed]"
+
+
+@pytest.mark.parametrize("value", ["Tr0ub4dor$3xyz", 'a "b" `c` \\d', "it's (a,b)!&", "~tilde#~1"])
+@pytest.mark.parametrize("shows", ["export -p", 'printf %q "$A_KEY"', 'set -x; : "$A_KEY"'])
+def test_a_value_is_masked_however_bash_quotes_it(value, shows):
+    command = ["bash", "-c", f"exec 2>&1; {shows}"]
+    printed = subprocess.check_output(command, env={"A_KEY": value}, text=True)
+    assert "[masked $A_KEY]" in masked({"A_KEY": value}, printed.replace("A_KEY=", "name: "))
+
+
+@pytest.mark.parametrize(
+    ("form", "value"),
+    [
+        ("A_KEY={}", "django-a8$x(k2&q0;w9"),
+        ("export A_KEY={}", "Xy7$kq99z"),
+        (".env:3:A_KEY={}", "Xy7$kq99z"),
+        ("+A_KEY={}", "zzz111yyy222"),
+        ("A_KEY={} make", "a,b1234567"),
+        ("A_KEY={}; make", "zzz111yyy222"),
+        ('"Env": ["A_KEY={}", "B=1"]', "zzz111yyy222"),
+        ('declare -x A_KEY="{}"', "Xy7\\$kq99z"),
+    ],
+)
+def test_an_assignment_in_output_is_masked(form, value):
+    assert masked({}, f"a\n{form.format(value)}\nb") == f"a\n{form.format('[masked $A_KEY]')}\nb"
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["A_KEY=$OTHER_KEY", "A_KEY=$(cat key.txt)", 'A_KEY=os.environ["A"]', "A_KEY=<your key>", "A_KEY=true"],
+)
+def test_an_assignment_of_no_literal_secret_stays(line):
+    assert masked({}, line) == line
 
 
 def test_a_long_piece_of_a_value_is_masked():

@@ -2,7 +2,8 @@ import asyncio
 import os
 import signal
 
-from support.agent import GATE, open_gate, output_of, python, soon
+import pytest
+from support.agent import GATE, alive, open_gate, output_of, python, soon
 
 from bgterm import Topic
 from bgterm.caller import Caller, Role
@@ -94,6 +95,31 @@ async def test_notify_batches_a_crash_loop(open_agent):
     await agent.stop_terminal(Caller(Role.PERSON), ids=["term-1"])
     (ending,) = await agent.session.notices.take()
     assert counted + ending.notified.count == 3000 and len(ending.notified.lines) <= 10
+
+
+@pytest.mark.parametrize("then", ["sleep 300", "exit"])
+async def test_notify_goes_on_for_what_was_left_running(agent, then):
+    command = f"({GATE}; echo crash $((6 * 7)); {then}) &"
+    assert "left running" in await agent.start_terminal(command=command, notify="crash", until="exit")
+    open_gate()
+    assert output_of(await agent.next_notice()) == "crash 42"
+    await agent.stop_terminal(ids=["term-1"])
+    assert await agent.pending() is None
+
+
+async def test_what_was_left_running_sends_no_match_as_it_is_stopped(agent):
+    command = "(trap 'echo crash; exit' TERM; touch gate; while :; do sleep 0.01; done) & " + GATE
+    await agent.start_terminal(command=command, notify="crash", until="exit")
+    await agent.stop_terminal(ids=["term-1"])
+    assert "crash" in await agent.session.text("term-1")
+    await agent.session.roster.find("term-1").close()  # This waits for the last search.
+    assert await agent.pending() is None
+
+
+async def test_a_stop_just_after_the_shell_has_ended_names_what_it_stopped(agent):
+    await agent.start_terminal(command="sleep 300 & echo pid=$!", pattern="pid=")
+    await soon(lambda: not alive(agent.last.value.terminal.pid))
+    assert "Stopped what it had left running: " in await agent.stop_terminal(ids=["term-1"])
 
 
 async def test_a_match_that_an_answer_showed_gives_no_notice(agent):

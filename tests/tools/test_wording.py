@@ -3,6 +3,7 @@ import json
 import pytest
 from support.agent import cursor_of, number_after, output_of
 
+from bgterm.caller import Caller
 from bgterm.tools.definitions import TERMINAL_TOOLS
 
 
@@ -39,6 +40,12 @@ async def test_secrets_are_masked_in_output_searches_and_listings(agent):
     seen = await agent.start_terminal(command=command, env={"API_TOKEN": secret}, until="exit")
     seen += await agent.read_terminal(id="term-1", grep=".") + await agent.list_terminals()
     assert secret not in seen and seen.count("[masked $API_TOKEN]") == 3
+
+
+async def test_a_secret_that_the_hosts_prefix_sets_is_masked(agent):
+    caller = Caller(prefix="export GH_TOKEN=ghp_8f3a9c2d7b1e")
+    seen = await agent.start_terminal(caller, command="echo $GH_TOKEN", until="exit")
+    assert output_of(seen) == "[masked $GH_TOKEN]"
 
 
 async def test_a_cut_can_be_paged_to_the_end(agent):

@@ -94,8 +94,8 @@ class Conversation:
         """False as soon as there is nothing that could become due."""
         with Sleeper(self.session.changed) as sleeper:
             while not self.due:
-                if not self.session.notices.ready and not any(
-                    terminal.running for terminal in self.session.terminals()
+                if not self.session.notices.ready and all(
+                    terminal.empty for terminal in self.session.terminals()
                 ):
                     return False
                 await sleeper.sleep()

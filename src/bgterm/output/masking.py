@@ -18,10 +18,17 @@ _EVERYDAY = re.compile(
 _PATH = re.compile(r"(?:/[\w.@ -]+)+/?")
 
 _PASSWORD_NAME = re.compile(r"(?:PASSWORD|PASSWD|PASSPHRASE|SECRET|PASS)$", re.I)
-_ASSIGNMENT = (
-    rb"(?:^|[\s;(])([A-Z0-9_]*(?:TOKEN|KEY|SECRET|PASS)[A-Z0-9_]*)="
-    rb"""(?:'([^'\n]+)'|"([^"$`\n]+)"|([^\s'"$`<>(){}\[\];&|,]+)(?:[\s;&|)]|$))"""
+_NAME = rb"([A-Z0-9_]*(?:TOKEN|KEY|SECRET|PASS)[A-Z0-9_]*)="
+_BARE = rb"""[^\s'"$`<>(){}\[\];&|,]+"""
+_ASSIGNMENTS = (
+    # As in a command. What a shell would expand is no literal value.
+    rb"""\b%b(?:'([^'\n]+)'|"((?:[^"$`\n\\]|\\.)+)"|(%b(?:,%b)*)(?:[\s;&|)'"]|$))""" % (_NAME, _BARE, _BARE),
+    # As a whole line of a .env file, also in a diff or after grep's prefix.
+    rb"""(?m)(?:^|^[ +-]|:|^export )%b([^\s'"$`<({\[]\S*)$""" % _NAME,
 )
+_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[].*[)\]][,;]?")
+_BACKSLASHED = (r'[$`"\\]', r"""^[#~]|[][ !"$&'()*,;<>?\\^`{|}]""")
+"""By a shell between double quotes, and by `printf %q`."""
 
 _SHORTEST_VALUE = 6
 _SHORTEST_PART = 4
@@ -53,6 +60,12 @@ class Masker:
                 if _is_secret(name, value):
                     for spelling in spellings(value):
                         self.add(name, spelling)
+
+    def learn_from(self, command: str) -> None:
+        """The literal values that a command gives to secret-looking variables."""
+        text = command.encode(errors="replace")
+        for name, start, end in _assignments(text):
+            self.learn({name: text[start:end].decode()})
 
     def add(self, name: str, value: str) -> None:
         """Mask a value from now on. Each line of it is masked by itself, since views are made of lines."""
@@ -123,21 +136,17 @@ class Masker:
                 yield 0, size, label
 
 
-def assigned(command: str) -> dict[str, str]:
-    """The secret-looking variables to which a command gives a literal value."""
-    text = command.encode(errors="replace")
-    return {name: text[start:end].decode() for name, start, end in _assignments(text)}
-
-
 def _assignments(text: bytes) -> Iterator[tuple[str, int, int]]:
     """`NAME=value`, as `env` or a `.env` file shows it: the name, and where the value is."""
     if b"=" not in text or not any(word in text for word in (b"TOKEN", b"KEY", b"SECRET", b"PASS")):
         return
-    position = 0
-    while found := native(_ASSIGNMENT).search(text, position):
-        name, (start, position) = found.group(1).decode(), max(found.span(group) for group in (2, 3, 4))
-        if _SECRET_NAME.search(name) and _is_secret(name, text[start:position].decode(errors="replace")):
-            yield name, start, position
+    for form in map(native, _ASSIGNMENTS):
+        position = 0
+        while found := form.search(text, position):
+            start, position = max(found.span(group) for group in range(2, form.groups + 1))
+            name, value = found.group(1).decode(), text[start:position].decode(errors="replace")
+            if _SECRET_NAME.search(name) and _is_secret(name, value) and not _CODE.fullmatch(value):
+                yield name, start, position
 
 
 def _label(name: str) -> bytes:
@@ -145,13 +154,14 @@ def _label(name: str) -> bytes:
 
 
 def spellings(value: str) -> set[str]:
-    """The value, and what it becomes in a URL, in JSON, in a Python string and in a shell's trace."""
+    """The value, and what it becomes in a URL, in JSON, in a Python string and in a shell's quoting."""
     if value.isascii() and value.replace("-", "").replace("_", "").isalnum():
         return {value}
     from urllib.parse import quote, quote_plus
 
     data = value.encode(errors="replace")
     quoted = {json.dumps(value)[1:-1], repr(value)[1:-1], value.replace("'", "'\\''")}
+    quoted |= {re.sub(special, r"\\\g<0>", value) for special in _BACKSLASHED}
     return {value, quote(data), quote_plus(data), quote(data, safe=""), *quoted}
 
 

@@ -202,11 +202,20 @@ class Reporter:
             self._prompt = letter
             if question and letter and self.terminal.typist is not Role.PERSON:
                 self._post_at(question.due(DOUBT), lambda: self._outbox.post(letter))
-        if not self.terminal.running:
-            # The ending carries any matches that are still owed.
+        if not self._posts_matches:
             self._outbox.withdraw(self._matched)
+        if not self.terminal.running:
             self._outbox.withdraw(self._hold_expired)
             self._outbox.post(self.ending)
+
+    @property
+    def _posts_matches(self) -> bool:
+        """The ending carries the matches that are still owed. What it left running may print more."""
+        return self.terminal.running or (self.ending.claims > 0 and not self.terminal.stopping)
+
+    def _post_matched(self) -> None:
+        if self._matches.count and self._posts_matches:
+            self._outbox.post(self._matched)
 
     def _post_at(self, when: float, post: Callable[[], None]) -> None:
         if when <= monotonic():
@@ -222,19 +231,21 @@ class Reporter:
 
     def _restore(self, matches: Matches) -> None:
         self._matches = _joined(matches, self._matches)
-        if self.terminal.running:
-            self._outbox.post(self._matched)
+        self._post_matched()
 
     async def _post_matches(self) -> None:
         with Sleeper(self.terminal.changed, self.terminal.printed) as sleeper:
-            while self.terminal.running:
+            while not self.terminal.empty:
                 await self._search()
                 delay = self._next_match_at - monotonic() if self._matches.count else None
-                if delay is not None and delay <= 0 and self.terminal.running:
-                    self._outbox.post(self._matched)
+                if delay is not None and delay <= 0:
+                    self._post_matched()
                     delay = None
                 await asyncio.sleep(_MATCH_POLL)
                 await sleeper.sleep(delay)
+        if self.terminal.left_at_end and self._posts_matches:
+            await self._search()
+            self._post_at(self._next_match_at, self._post_matched)
 
 
 def _within(matches: Matches, budget: Budget) -> Matches:

@@ -12,7 +12,7 @@ from bgterm.caller import Caller, Role
 from bgterm.errors import BadCall
 from bgterm.output.capture import Output
 from bgterm.output.log import Disk
-from bgterm.output.masking import Masker, assigned
+from bgterm.output.masking import Masker
 from bgterm.output.patterns import Pattern
 from bgterm.output.views import Budget, Stream
 from bgterm.process.job import Spawner, StartError
@@ -81,7 +81,7 @@ class Session:
         )
         id = self.roster.admit()
         self._masker.learn(launch.env)
-        self._masker.learn(assigned(command))
+        self._masker.learn_from(launch.command)
         output = Output(id, launch.size, self.settings, disk, self._masker)
         terminal = Terminal(
             id, command, command if title is None else str(title), launch, spawner, output, self._masker
@@ -176,7 +176,7 @@ class Session:
             terminal.refresh()
             _check_cursor(terminal, cursor)
             strokes = strokes_for(terminal, input, press_enter, keys, self.settings)
-            self._masker.learn(assigned(input))
+            self._masker.learn_from(input)
             asking = terminal.question.prompt.kind if terminal.question else None
             start = terminal.output.end if cursor is None else cursor
             unread = reporter.pass_over(caller.role) if cursor is None else None
@@ -270,6 +270,8 @@ class Session:
         terminal.hold = False
         report = await terminal.stop(grace)
         self.changed.fire()
+        if was_running and terminal.state is not State.KILLED:
+            leftovers = terminal.left_at_end
         output = None
         untold = caller.role is Role.MODEL and self.notices.outbox.is_pending(target.ending)
         info = target.saw_state(caller)

@@ -45,6 +45,8 @@ class Terminal:
         self.job: Job | None = None
         self.hold = False
         self.empty = False
+        self.stopping = False
+        self.left_at_end: tuple[Process, ...] = ()
         self.output_at = 0.0
         self.typist: Role | None = None
         """Who gave it input last."""
@@ -63,7 +65,6 @@ class Terminal:
         self._lookout: Lookout | None = None
         self._announced: Question | None = None
         self._attendants = 0
-        self._stopping = False
         self._early_replies = b""
         self._gate: Gate | None = None
         self._scrubber: Scrubber | None = None
@@ -199,7 +200,7 @@ class Terminal:
     async def stop(self, grace: float) -> StopReport:
         with self.attended():
             await self.started()
-            self._stopping = True
+            self.stopping = True
             if self._lookout:
                 # A stop suspends processes on its way, which is no news.
                 self._lookout.close()
@@ -228,7 +229,7 @@ class Terminal:
             self._scrubber.flush()
         if self._gate:
             self._gate.close()
-        self._status = status
+        self._status, self.left_at_end = status, left
         if status.code is None and status.signal is None and not self._error:
             self._error = "its keeper process was killed"
         self.state = State.KILLED if status.stopped else State.DONE if status.code == 0 else State.FAILED
@@ -264,7 +265,7 @@ class Terminal:
         self.changed.fire()
 
     def _look_out(self) -> None:
-        if self.job and self.running and not self._stopping:
+        if self.job and self.running and not self.stopping:
             self._lookout = Lookout(self.job, self.output, lambda: self._attendants > 0, self._on_look)
 
     def _on_look(self) -> None:

@@ -82,6 +82,8 @@ class Keeper:
                 self._report(census, last=True)
                 break
             if self._sweep:
+                if not self._stopped:
+                    self._write(self._ending(census))  # While it can still name what the shell left.
                 if (pause := self._sweep.step(census)) is not None:
                     continue
                 self._report(census)
@@ -156,14 +158,20 @@ class Keeper:
 
     def _report(self, census: Census, *, last: bool = False) -> None:
         left, spared = census.living_names(), census.spared_names()
-        news = b""
-        if self._status is not None and not self._told:
-            self._told = True
-            news += wire.encode(wire.ENDED, self._status, self._stopped, left, spared)
+        news = self._ending(census)
         if self._sweep:
             news += wire.encode(wire.SWEPT, self._sweep.forced, left, spared)
             self._sweep = None
         self._write(news + wire.encode(wire.EMPTY, spared) if last else news)
+
+    def _ending(self, census: Census) -> bytes:
+        """The message, if the shell has ended and the engine has yet to hear."""
+        if self._status is None or self._told:
+            return b""
+        self._told = True
+        return wire.encode(
+            wire.ENDED, self._status, self._stopped, census.living_names(), census.spared_names()
+        )
 
     def _wait(self, seconds: float | None) -> bytes:
         """Take in what the engine sends. Returns the signals that came."""
