@@ -1,5 +1,6 @@
 """Each ending reaches the model once, judged by what the provider was sent."""
 
+import shlex
 import threading
 
 import pytest
@@ -12,6 +13,7 @@ from support.pijobs import (
     copies,
     custom_messages,
     docks,
+    engine_of,
     notices,
     release,
     run,
@@ -19,6 +21,7 @@ from support.pijobs import (
     ui_requests,
     wait_all_ended,
 )
+from support.shell import BGTERM
 from support.toolchain import ROOT
 
 NEVER = say("never", delay=600)
@@ -63,6 +66,20 @@ def test_a_busy_model_gets_all_results_together_before_its_run_settles(pi):
     (notice,) = notices(last)
     assert "result-a" in notice and "result-b" in notice
     assert not [event for event in rpc.events if event["type"] == "queue_update"]
+
+
+def test_a_run_does_not_settle_while_a_slow_engine_owes_it_a_result(pi):
+    def stall(request):
+        after_ending(lambda: (host, rpc), None)(request)
+        engine = engine_of(rpc.process.pid)
+        engine.suspend()
+        threading.Timer(5, engine.resume).start()  # longer than two boundaries wait when nothing is owed
+        return say("bye")
+
+    host = pi(start(hold=True), stall, say("seen"))
+    rpc = host.rpc()
+    run(rpc)
+    assert [copies(request) for request in host.model.requests] == [0, 0, 1]
 
 
 def test_a_model_busy_with_other_tools_hears_at_its_next_request(pi):
@@ -110,7 +127,7 @@ def test_stop_terminal_and_term_stop_send_no_message(pi):
 
 def test_term_stop_keeps_the_result_of_a_terminal_that_had_already_ended(pi):
     def step(_request):
-        eventually(lambda: docks(rpc))
+        eventually(lambda: docks(rpc) and "2 running" in docks(rpc)[-1][0])
         release(host)
         eventually(lambda: "1 running" in docks(rpc)[-1][0])
         assert "already ended" in command(rpc, "/term stop term-1 term-2")
@@ -181,7 +198,8 @@ def test_escape_ends_a_wait_but_not_the_job(pi):
     tui.submit("go")
     tui.wait_text("read_terminal")
     tui.keys("Escape")
-    assert DOCK in tui.wait_text("cancelled")
+    tui.wait_text("cancelled")
+    tui.wait_text(DOCK)
     release(host)
     tui.wait_text("seen")
     assert copies(host.model.requests[2]) == 1
@@ -190,13 +208,16 @@ def test_escape_ends_a_wait_but_not_the_job(pi):
 def test_an_answer_that_loses_the_race_with_escape_comes_back_as_a_notice(pi, extension):
     # Blocks Pi until the answer lies in the pipe, then aborts before Pi has read it.
     racer = extension("""
+      const { execSync } = require("node:child_process");
       pi.on("tool_call", (event, ctx) => {
         if (event.toolName === "read_terminal") setTimeout(() => {
-          require("node:child_process").execSync("touch a; sleep 0.7");
+          execSync("touch a; " + process.env.AWAIT_ENDING);
           ctx.abort();
         }, 200);
       });""")
-    host = pi(start(), call("read_terminal", id="term-1", until="exit"), say("ok"), extensions=[ROOT, racer])
+    await_ending = f"until {shlex.join(BGTERM)} sessions | grep -q '0 of 1 running'; do :; done"
+    steps = start(), call("read_terminal", id="term-1", until="exit"), say("ok")
+    host = pi(*steps, extensions=[ROOT, racer], env={"AWAIT_ENDING": await_ending})
     rpc = host.rpc()
     assert run(rpc)["aborted"]
     run(rpc, "next")

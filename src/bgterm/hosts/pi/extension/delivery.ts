@@ -4,6 +4,7 @@
 // It never goes through Pi's own queues, which Escape empties.
 
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import type { BoundaryResult, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Engine } from "./engine.ts";
 
@@ -32,9 +33,12 @@ export function deliver(pi: ExtensionAPI, engine: Engine, tools: string[]): void
   /** Given to Pi, and not yet seen in its transcript. Pi reports no failure to an extension. */
   const unconfirmed = new Map<string, { message: Message; started: boolean }>();
 
-  /** Ask the engine for a message. One that comes too late for this caller is delivered later. */
-  async function collect(method: "take" | "remind", into = queue): Promise<void> {
-    if (!engine.running || !state) return;
+  /**
+   * Ask the engine for a message. One that comes too late for this caller is delivered later.
+   * With a signal it waits until Escape; without, only briefly, so that a stuck engine cannot hang Pi.
+   */
+  async function collect(method: "take" | "remind", signal?: AbortSignal, into = queue): Promise<void> {
+    if (!engine.running || !state || signal?.aborted) return;
     let late = false;
     const answer = engine.request<Message | null>(method).then(
       (message) => {
@@ -43,7 +47,7 @@ export function deliver(pi: ExtensionAPI, engine: Engine, tools: string[]): void
       },
       () => {},
     );
-    await Promise.race([answer, new Promise((resolve) => setTimeout(resolve, ENGINE_PATIENCE_MS).unref())]);
+    await Promise.race([answer, once(signal ?? AbortSignal.timeout(ENGINE_PATIENCE_MS), "abort")]);
     late = true;
   }
 
@@ -101,7 +105,7 @@ export function deliver(pi: ExtensionAPI, engine: Engine, tools: string[]): void
   async function atBoundary(outcome: string, { signal }: ExtensionContext): Promise<BoundaryResult | void> {
     // Escape during a tool call gives the outcome "completed".
     if (outcome !== "completed" || signal?.aborted) return;
-    await collect("take");
+    await collect("take", state?.pending ? signal : undefined);
     if (!ctx || signal?.aborted) return;
     const sent = queue.splice(0).filter((message) => send(message, false));
     if (sent.length) return { continue: true };
@@ -164,10 +168,13 @@ export function deliver(pi: ExtensionAPI, engine: Engine, tools: string[]): void
     escaped = signal?.aborted ?? false;
     const last = event.messages.findLast((message) => message.role === "assistant");
     // After an error, Pi may be about to retry.
-    if (!state?.holding || queue.length || !signal || last?.stopReason === "error") return;
+    if (!(state?.holding || state?.pending) || queue.length || !signal || last?.stopReason === "error") return;
     const stop = (holding = new AbortController());
     const poll = setInterval(() => ctx?.hasPendingMessages() && stop.abort(), INPUT_POLL_MS);
-    await engine.request("hold", {}, AbortSignal.any([stop.signal, signal])).catch(() => {});
+    const interrupted = AbortSignal.any([stop.signal, signal]);
+    await engine.request("hold", {}, interrupted).catch(() => {});
+    // The digests of large logs can take longer than a boundary with no signal may wait.
+    if (state?.pending && !ctx?.hasPendingMessages()) await collect("take", interrupted);
     clearInterval(poll);
     escaped = signal.aborted;
   });
@@ -178,7 +185,7 @@ export function deliver(pi: ExtensionAPI, engine: Engine, tools: string[]): void
   pi.on("session_tree", wakeSoon);
   pi.on("session_compact", async (event, c) => {
     const reminders: Message[] = [];
-    await collect("remind", reminders);
+    await collect("remind", undefined, reminders);
     // In mid-run, only steering reaches the very next request. Should Escape drop it, it is sent again.
     for (const reminder of ctx ? reminders : []) send(reminder, event.willRetry || c.signal !== undefined);
     wakeSoon();
