@@ -73,6 +73,27 @@ async def test_a_corrected_password_is_masked_as_it_was_entered(agent, person):
     await assert_kept_secret(agent, person)
 
 
+async def test_a_password_that_was_corrected_with_the_arrows_is_masked(agent, person):
+    await agent.session.start(PROGRAMS["library"], title="login", pattern="Password:")
+    await person.opens("Password:")
+    await person.type(SECRET.replace("4", "")[1:])
+    await person.press("left", "left", "left", "4", "home", "w", "enter")
+    await assert_kept_secret(agent, person)
+
+
+async def test_a_password_whose_prompt_has_expired_goes_nowhere(agent, person):
+    expires = "until [ -e gate ]; do read -t 0.05 -r p; done"
+    command = f"stty -echo; printf 'Password: '; {expires}; stty echo; read -p 'Next? ' p; echo \"got $p.\""
+    await agent.session.start(command, title="login", pattern="Password:")
+    await person.opens("Password:")
+    await person.type("wom")
+    open_gate()
+    await person.sees("Next?")
+    await person.type("bat-42\rkoala\r")
+    await person.sees("exit 0")
+    assert (await agent.session.text("term-1")).split() == ["Password:", "Next?", "koala", "got", "koala."]
+
+
 async def test_leaving_the_view_drops_half_a_password(agent, person):
     await agent.session.start(ASK, title="login", pattern="Password:")
     await person.opens()

@@ -14,6 +14,7 @@ from bgterm.terminal.scrubber import SEQUENCE
 
 _LINE = re.compile(rb"[^\r\n\x04]*([\r\n\x04])?")
 _UP_TO_SIGNAL = re.compile(rb"(?s).*(?=[\x03\x1a\x1c])")
+_EDITING_KEY = f"([\x7f\b\x15\x17\x01\x05]|{SEQUENCE.decode()})"
 _PASTE = b"\x1b[200~"
 _MOST_HELD = 4096
 _PATIENCE = {Reading.BUSY: 5.0, Reading.UNKNOWN: 0.3}
@@ -120,10 +121,14 @@ class Gate:
         if monotonic() < self._typed_at + patience:
             return self._later()
         if asks or self._secret:
-            for spelling in spellings(_edited(line[0])):
-                self._learn(spelling)
-            self._secret = False
-        return self._release(line.end())
+            # Some prompts obey the keys that move the caret, and others do not.
+            for typed in {line[0], re.sub(SEQUENCE, b"", line[0])}:
+                for spelling in spellings(_edited(typed)):
+                    self._learn(spelling)
+        expired, self._secret = self._secret and not asks, False
+        data = self._release(line.end())
+        # Whatever reads in the place of an expired prompt, such as a shell, must not get the password.
+        return self._later() if expired else data
 
     def _prompt_is_coming(self, state: InputState) -> bool:
         """A prompt library leaves line mode first, and draws its question after that."""
@@ -146,13 +151,26 @@ class Gate:
 
 
 def _edited(typed: bytes) -> str:
-    """The text that is left after Backspace, Ctrl+U and Ctrl+W."""
-    text = ""
-    for piece in re.split("([\x7f\b\x15\x17])", re.sub(SEQUENCE, b"", typed).decode(errors="replace")):
-        if piece in ("\x7f", "\b"):
-            text = text[:-1]
-        elif piece in ("\x15", "\x17"):
-            text = "" if piece == "\x15" else "".join(text.rstrip().rpartition(" ")[:2])
-        else:
-            text += piece
-    return text.rstrip("\r\n\x04")
+    """The text that a line editor makes of these keys."""
+    left = right = ""
+    for piece in re.split(_EDITING_KEY, typed.rstrip(b"\r\n\x04").decode(errors="replace")):
+        match piece.replace("\x1bO", "\x1b["):
+            case "\x7f" | "\b":
+                left = left[:-1]
+            case "\x15":
+                left = ""
+            case "\x17":
+                left = "".join(left.rstrip().rpartition(" ")[:2])
+            case "\x1b[D":
+                left, right = left[:-1], left[-1:] + right
+            case "\x1b[C":
+                left, right = left + right[:1], right[1:]
+            case "\x1b[H" | "\x01":
+                left, right = "", left + right
+            case "\x1b[F" | "\x05":
+                left, right = left + right, ""
+            case "\x1b[3~":
+                right = right[1:]
+            case _ if not piece.startswith("\x1b"):
+                left += piece
+    return left + right
