@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 from support.agent import GATE, alive, eventually, open_gate, soon
@@ -77,7 +78,9 @@ async def test_tab_goes_through_the_shell_and_mcp_sessions(window):
 def test_typing_that_outlasts_its_session_stops_nothing_in_the_next(window):
     start("one", "doomed")
     start("two", "bystander")
-    tui = window(*BGTERM, "ps", "--session", "one")
+    # No pause of a slow machine is to count as the person's.
+    code = "import bgterm.hosts.cli as c, bgterm.ui.bindings as b; b._PAUSE_SECONDS = 600; c.main()"
+    tui = window(sys.executable, "-c", code, "ps", "--session", "one")
     tui.wait_text("doomed")
     (doomed,) = [about.pid for about in client.live_sessions() if about.name == "one"]
     tui.keys("Enter", "x")
@@ -85,6 +88,15 @@ def test_typing_that_outlasts_its_session_stops_nothing_in_the_next(window):
     eventually(lambda: tui.write("x") or "bystander" in tui.screen())
     tui.keys("x", "Enter")
     assert "running" in tui.wait_text("go to the program").splitlines()[0]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT])
+def test_a_signal_gives_the_screen_back(window, number):
+    tui = window("sh", "-c", '"$@"; echo "status $?"; exec cat', "sh", *BGTERM, "ps")
+    tui.wait_text("No background terminals yet.")
+    psutil.Process(tui.pid).children()[0].send_signal(number)
+    tui.wait_text("status 0")
+    assert tui.tmux("display", "-p", "#{alternate_on} #{cursor_flag}").split() == ["0", "1"]
 
 
 def test_the_clock_of_an_idle_view_goes_on(window):

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import signal
-from contextlib import suppress
+import sys
 
 import msgspec
 
@@ -39,8 +39,9 @@ class Watcher:
 
     async def run(self) -> None:
         with self._console.taken_over():
-            with suppress(NotImplementedError):
-                asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._console.hung_up.set)
+            if sys.platform != "win32":
+                for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+                    asyncio.get_running_loop().add_signal_handler(number, self._console.hung_up.set)
             tasks = [
                 *map(asyncio.create_task, (self._visit_all(), self._search(), self._console.hung_up.wait()))
             ]
