@@ -143,6 +143,8 @@ class Topic(StrEnum):
     PROMPT = "prompt"
     MATCHED = "matched"
     HOLD_EXPIRED = "hold_expired"
+    LEFTOVERS_STOPPED = "leftovers_stopped"
+    """After its ending was reported, the person stopped what it had left running."""
 
 
 class Notice(Struct, frozen=True):

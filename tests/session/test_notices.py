@@ -116,6 +116,13 @@ async def test_what_was_left_running_sends_no_match_as_it_is_stopped(agent):
     assert await agent.pending() is None
 
 
+async def test_the_model_is_told_once_when_the_person_stops_what_was_left_running(agent):
+    assert "left running" in await agent.start_terminal(command="sleep 300 &", until="exit")
+    await asyncio.gather(*(agent.stop_terminal(Caller(Role.PERSON), ids=["term-1"]) for _ in range(2)))
+    assert (await agent.pending()).count("The user has stopped what it left running.") == 1
+    assert await agent.pending() is None
+
+
 async def test_a_stop_just_after_the_shell_has_ended_names_what_it_stopped(agent):
     await agent.start_terminal(command="sleep 300 & echo pid=$!", pattern="pid=")
     await soon(lambda: not alive(agent.last.value.terminal.pid))

@@ -47,6 +47,7 @@ class Reporter:
         self._prompt: Letter[Reporter] | None = None
         self._prompt_timer: asyncio.TimerHandle | None = None
         self._hold_expired = Letter(self, Topic.HOLD_EXPIRED)
+        self._leftovers_stopped = Letter(self, Topic.LEFTOVERS_STOPPED)
         self._matched = Letter(self, Topic.MATCHED)
         self._matches = Matches()
         self._next_match_at = 0.0
@@ -149,6 +150,10 @@ class Reporter:
     def expire_hold(self) -> None:
         self.terminal.hold = False
         self._outbox.post(self._hold_expired)
+
+    def report_stopped_leftovers(self) -> None:
+        if self.ending.claims and not self.muted:
+            self._outbox.post(self._leftovers_stopped)
 
     def prune(self) -> None:
         """Delete the log. An ending that is still owed keeps a short digest."""

@@ -272,6 +272,8 @@ class Session:
         self.changed.fire()
         if was_running and terminal.state is not State.KILLED:
             leftovers = terminal.left_at_end
+        if leftovers and caller.role is Role.PERSON and terminal.empty:
+            target.report_stopped_leftovers()
         output = None
         untold = caller.role is Role.MODEL and self.notices.outbox.is_pending(target.ending)
         info = target.saw_state(caller)

@@ -13,7 +13,16 @@ from bgterm.terminal.terminal import Terminal
 from bgterm.tools.answer import Answer, Reach
 from bgterm.tools.definitions import BgKill, BgStart, BgStatus
 from bgterm.tools.framing import frame, unframed
-from bgterm.tools.wording import duration, processes, quoted, size, state, stop_remarks, twins
+from bgterm.tools.wording import (
+    LEFTOVERS_STOPPED,
+    duration,
+    processes,
+    quoted,
+    size,
+    state,
+    stop_remarks,
+    twins,
+)
 
 Bounds = dict[Stream, Budget]
 
@@ -82,7 +91,8 @@ async def results(session: Session, notices: Sequence[Notice], most_bytes: int |
     for notice in notices:
         info = notice.terminal
         if notice.topic is not Topic.ENDED:
-            texts.append(f"Background terminal {_name(info)} is {state(info)}.")
+            remark = f" {LEFTOVERS_STOPPED}" * (notice.topic is Topic.LEFTOVERS_STOPPED)
+            texts.append(f"Background terminal {_name(info)} is {state(info)}.{remark}")
             continue
         verb = "was killed" if info.state is State.KILLED else "exited"
         lines = [f"Background terminal {_name(info)} {verb} ({info.ending}) after {duration(info.seconds)}."]

@@ -18,6 +18,7 @@ ASKING = {
     Asking.SUSPENDED: "suspended",
 }
 
+LEFTOVERS_STOPPED = "The user has stopped what it left running."
 _PERSON_TYPED = "The user typed something into this terminal."
 _SPARED = "Spared, as the user's own: {}."
 _MOST_NAMED = 5
@@ -144,6 +145,7 @@ def notice(notice: Notice, reach: Reach) -> str:
         Topic.PROMPT: state(info),
         Topic.MATCHED: f"{state(info)}, notify matched",
         Topic.HOLD_EXPIRED: f"{state(info)}, its hold expired after {duration(info.seconds)}",
+        Topic.LEFTOVERS_STOPPED: f"{state(info)}. {LEFTOVERS_STOPPED}",
     }[notice.topic]
     if notice.topic is Topic.ENDED and info.state is State.KILLED:
         news += ", stopped on request"

@@ -66,7 +66,7 @@ def notice_cards(message: Answer) -> tuple[Card, ...]:
 
 
 def _notice_card(notice: Notice) -> Card:
-    note = {Topic.MATCHED: "matched", Topic.HOLD_EXPIRED: "hold expired"}.get(notice.topic, "")
+    note = "" if notice.topic in (Topic.ENDED, Topic.PROMPT) else notice.topic.replace("_", " ")
     header = _header(notice.terminal, "terminal ", note)
     return _output_card(header, notice.terminal, notice.output, notice.notified.lines)
 
