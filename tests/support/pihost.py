@@ -299,7 +299,9 @@ class Tui:
         def probe() -> str | None:
             alive, screen = self.alive, self.screen()
             if (text in screen) != gone:
-                return screen
+                # A capture can fall in the middle of a redraw.
+                later = self.screen() if alive else screen
+                return later if (text in later) != gone else screen
             if not alive:
                 raise RuntimeError(f"Pi exited while waiting for {text!r}:\n{screen}")
             return None

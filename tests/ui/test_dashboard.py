@@ -32,7 +32,7 @@ async def test_rows_and_counts_follow_the_terminals(agent, person):
 async def test_the_inspector_tells_of_the_whole_tree(agent, person, tmp_path):
     hog = python("import time; kept = b'x' * (200 << 20); print('full', flush=True); time.sleep(600)")
     started = await agent.session.start(f"{hog} & {SERVER}", until="port")
-    await agent.session.wait("term-1", pattern="full")
+    await agent.session.read("term-1", cursor=0, pattern="full")
     screen = await person.sees("│ Serving HTTP")
     assert f"ports 127.0.0.1:{started.ports[0].port}" in screen and "120\u00d730" in screen
     assert re.search(r"command .*python", screen) and tmp_path.name in screen

@@ -1,6 +1,8 @@
 """The `bg` tool set in Pi: its fixed lines, details, message and widget."""
 
+import os
 import re
+import signal
 
 import pytest
 from support.agent import eventually
@@ -124,18 +126,20 @@ def test_an_aborted_kill_goes_on_and_the_ending_still_arrives(pi):
         command="trap 'echo $$ > termed' TERM; echo $$ > pid; while :; do sleep 0.05; done",
         title="t",
     )
-    host = pi(job, lambda _: written_pid(host) and call("bg_kill", ids=["bt-1"]), env=BG)
+    patient = BG | {"BGTERM_GRACE_MS": "50000"}
+    host = pi(job, lambda _: written_pid(host) and call("bg_kill", ids=["bt-1"]), env=patient)
     rpc = host.rpc()
     rpc.prompt("go")
     written_pid(host, "termed")
     rpc.abort()
-    wait_all_ended(rpc)
+    rpc.wait_event("agent_settled")
+    os.kill(written_pid(host), signal.SIGKILL)
     eventually(lambda: custom_messages(rpc))
     rpc.prompt("next", streamingBehavior="followUp")
     eventually(lambda: host.model.requests[-1].texts("user")[-1] == "next")
     last = host.model.requests[-1]
     (notice,) = notices(last)
-    assert "kill wait was aborted" in answer(last) and "SIGKILL" in notice
+    assert "kill wait was aborted" in answer(last) and "was killed (SIGKILL)" in notice
 
 
 def test_the_widget_is_set_only_when_the_count_changes(pi):

@@ -71,7 +71,8 @@ def test_escape_ends_a_hold_for_good_and_the_job_runs_on(pi, mode):
     tui.wait_text("my last word")
     tui.wait_text("held")
     tui.keys("Escape")
-    assert DOCK in tui.wait_text("held", gone=True)
+    tui.wait_text("held", gone=True)
+    tui.wait_text(DOCK)
     tui.submit("next")
     tui.wait_text("answered")
     release(host)
@@ -85,7 +86,9 @@ def test_a_typed_message_ends_a_hold_in_the_tui(pi):
     tui.submit("go")
     tui.wait_text("my last word")
     tui.submit("hello")
-    assert DOCK in tui.wait_text("answered")
+    tui.wait_text("answered")
+    tui.wait_text(DOCK)
+    assert host.model.requests[-1].texts("user")[-1] == "hello"
 
 
 def test_a_hold_does_not_put_off_a_retry(pi):

@@ -101,13 +101,16 @@ def test_the_bridge_ends_with_an_input_that_is_no_pipe(source):
     assert (ended.returncode, ended.stderr) == (0, b"")
 
 
-def test_reload_stops_everything_and_the_tools_work_again(pi):
-    host = pi(
-        STUBBORN, say("first"), call("start_terminal", command="echo $((6*7))"), say("second"), env=QUICK_STOP
-    )
+def test_reload_stops_everything_and_the_tools_work_again(pi, extension):
+    marking = """
+        bgterm(pi);
+        const mark = () => process.getBuiltinModule("fs").writeFileSync("settled", "");
+        pi.on("agent_settled", () => void setTimeout(mark));"""
+    quick = call("start_terminal", command="echo $((6*7))", until="exit")
+    host = pi(STUBBORN, say("first"), quick, say("second"), env=QUICK_STOP, extensions=[extension(marking)])
     tui = host.tui()
     tui.submit("go")
-    tui.wait_text("first")
+    eventually((host.cwd / "settled").exists)  # Pi refuses /reload during a run.
     pid = written_pid(host)
     tui.submit("/reload")
     tui.wait_text("Reloaded")

@@ -79,11 +79,16 @@ def test_a_person_uses_a_repl_scrolls_resizes_and_stops_it(watch, front):
 
 @pytest.mark.parametrize("front", FRONTS)
 def test_a_person_edits_and_saves_in_vim(watch, front):
-    host, tui = watch(front, terminal("editor", "vim -u NONE -N -n notes.txt"))
+    host, tui = watch(front, terminal("editor", "vim -u NONE -N -n -c 'set showmode ttm=10' notes.txt"))
     tui.keys("Enter")
     tui.wait_text(" ctrl+] back")
     tui.write("ione\rtwox")
-    tui.keys("Escape", "x", "Up", "A", "!", "Escape", "C-]")
+    for keys in (["x", "Up", "A", "!"], ["C-]"]):
+        # A key that is read together with Escape would be an Alt chord.
+        tui.wait_text("-- INSERT --")
+        tui.keys("Escape")
+        tui.wait_text("-- INSERT --", gone=True)
+        tui.keys(*keys)
     tui.wait_text("TITLE")
     tui.keys("Enter")
     tui.write(":wq\r")
@@ -152,7 +157,9 @@ def test_hints_and_keys_are_the_persons_own_and_colours_are_the_themes(watch):
     assert shades[0] != shades[1]
     tui.keys("C-o", "M-v")
     assert "alt+v/pgdn page" in tui.wait_text("row-50")
-    tui.keys("Escape", "C-q")
+    tui.keys("C-q")
+    tui.wait_text("TITLE")
+    tui.keys("C-q")
     tui.wait_text("started")
 
 

@@ -1,13 +1,14 @@
 """The tools and commands as Pi's model and user meet them."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
 import urllib.request
 
 import pytest
-from support.agent import eventually
+from support.agent import GATE, eventually, open_gate
 from support.pihost import call, calls, say
 from support.pijobs import (
     answer,
@@ -134,8 +135,13 @@ def test_a_script_filters_a_long_log_and_uses_up_no_notice(pi):
       const { terminals } = await tools.list_terminals({});
       const kept = read.output.split("\\n").filter((line) => line.endsWith("7777"));
       return JSON.stringify([kept, read.complete, read.exit_code, terminals[0].state, Object.keys(tools)]);"""
-    job = call("start_terminal", command="sleep 0.3; seq 30000; exit 2", wait_ms=0)
-    host = pi(job, call("codemode", code=script), say("ok"), say("ok"), settings=CODEMODE)
+    job = call("start_terminal", command=f"{GATE}; seq 30000; exit 2", wait_ms=0)
+
+    def run_script(_request):
+        open_gate(host.cwd)
+        return call("codemode", code=script)
+
+    host = pi(job, run_script, say("ok"), say("ok"), settings=CODEMODE)
     host.run_print("go")
     last = host.model.requests[-1]
     *facts, callable_tools = json.loads(answer(last)[answer(last).index("[[") :])
@@ -167,9 +173,9 @@ def test_the_dock_shows_time_and_the_latest_line_and_ignores_a_flood(pi):
     host = pi(call("start_terminal", command=flood, title="chatty", wait_ms=0))
     rpc = host.rpc()
     run(rpc)
-    eventually(lambda: docks(rpc) and "2s" in docks(rpc)[-1][1].split())
-    assert len(docks(rpc)) <= 6
-    heading, row = docks(rpc)[-1]
+    seen = eventually(lambda: (seen := docks(rpc)) and re.search(r" ([2-9]|\d\d)s ", seen[-1][1]) and seen)
+    heading, row = seen[-1]
+    assert len(seen) <= 4 + int(re.search(r" (\d+)s ", row)[1])
     assert "Active work" in heading and "term-1 chatty" in row and "line-" in row
     release(host)
     wait_all_ended(rpc)
