@@ -35,7 +35,10 @@ from bgterm.terminal.waiting import READ_MS, START_MS, WRITE_MS, Scene, Wait
 class Session:
     """Use as `async with Session() as session:`. Leaving stops every process and removes the logs."""
 
-    def __init__(self, settings: Settings | None = None, *, first_number: int = 1) -> None:
+    def __init__(
+        self, settings: Settings | None = None, *, first_number: int = 1, spawner: Spawner | None = None
+    ) -> None:
+        """The keyword arguments are for bgterm's own hosts."""
         self.settings = settings.checked() if settings else Settings.load()
         self.shell = default_shell(self.settings.shell)
         self.changed = Pulse()
@@ -43,7 +46,8 @@ class Session:
         self.roster = Roster(self.settings, first_number)
         self.notices = Notices(self.roster, self.settings, self.changed)
         self._masker = Masker()
-        self._machine: tuple[Spawner, Disk] | None = None
+        self._spawner = spawner
+        self._disk: Disk | None = None
         self._closing: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
@@ -229,8 +233,8 @@ class Session:
                 *(terminal.stop(self.settings.grace_ms / 1000) for terminal in self.terminals())
             )
         finally:
-            if self._machine:
-                await self._machine[0].close()
+            if self._spawner:
+                await self._spawner.close()
             await asyncio.gather(*(reporter.close() for reporter in self.roster))
 
     def _check_open(self) -> None:
@@ -239,13 +243,12 @@ class Session:
 
     def _open(self) -> tuple[Spawner, Disk]:
         self._check_open()
-        if not self._machine:
-            try:
-                spawner = open_spawner(self.settings)
-            except (OSError, StartError) as error:
-                raise BadCall(f"Cannot set up the session's log folder and keepers: {error}") from None
-            self._machine = spawner, Disk(spawner.folder, self.settings.session_log_bytes)
-        return self._machine
+        try:
+            self._spawner = self._spawner or open_spawner(self.settings)
+        except (OSError, StartError) as error:
+            raise BadCall(f"Cannot set up the session's log folder and keepers: {error}") from None
+        self._disk = self._disk or Disk(self._spawner.folder, self.settings.session_log_bytes)
+        return self._spawner, self._disk
 
     def _longest_wait(self, caller: Caller) -> int:
         return caller.max_wait_ms or self.settings.max_wait_ms

@@ -1,4 +1,4 @@
-// bgterm in Pi. This forwards calls, events and keys to the Python engine (../bridge.py).
+// bgterm in Pi. This forwards calls, events and keys to the Python engine (../handlers.py).
 
 import { readFileSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
