@@ -17,7 +17,7 @@ from bench.interfaces import json_lines
 from bench.report import Figure, interleaved
 from bgterm import Session
 
-_ROUNDS = 5
+_ROUNDS = 11
 
 
 def measure(folder):

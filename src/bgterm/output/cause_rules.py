@@ -109,6 +109,8 @@ _SIGNS = (
     # Any tool that names itself and then complains.
     rf"{_WORD}\S*: (?:[Cc]annot|[Cc]an't|[Cc]ould(?: not|n't)|[Uu]nable to|[Ff]ailed|[Ii]nvalid"
     r"|[Uu]nrecognized|[Uu]nknown|[Uu]nexpected|Error|Exiting with failure) ",
+    rf"{_WORD}\S*: (?:{_ANY} )?(?:[Ff]ailed to |[Uu]n(?:terminated|matched) |not recognized"
+    r"|not in \w+ format|missing \S+ (?:near|before) )",
     r"Hunk #\d+ FAILED",
 )
 
