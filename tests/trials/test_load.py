@@ -35,6 +35,7 @@ async def peak_growth(work):
 async def test_short_jobs_with_racing_waits_and_stops(agent, scale, record_property):
     session, chance, jobs = agent.session, random.Random(7), scale(400, 10_000)
     told, states = Counter(), Counter()
+    earlier_children = set(ENGINE.children())
 
     def judge(info, text):
         number = int(info.title)
@@ -88,7 +89,8 @@ async def test_short_jobs_with_racing_waits_and_stops(agent, scale, record_prope
     assert told == Counter(range(jobs))
     assert late[0] <= early[0] and late[1] - early[1] < 4 * MIB
     await session.close()
-    assert not [child for child in ENGINE.children() if child.status() == psutil.STATUS_ZOMBIE]
+    children = set(ENGINE.children()) - earlier_children
+    assert not [child for child in children if child.status() == psutil.STATUS_ZOMBIE]
     record_property("endings", f"{dict(states)} in {time.monotonic() - began:.0f} s")
     record_property("second half", f"{late[0] - early[0]} descriptors, {(late[1] - early[1]) / MIB:+.1f} MiB")
 
@@ -114,11 +116,13 @@ async def test_a_terminal_answers_while_eight_flood(open_agent, scale, record_pr
     session = (await open_agent(max_running=9, session_log_bytes=64 * MIB)).session
     await session.start(python("while True: print('got', input('? '))"), pattern=r"\?")
     for _ in range(8):
-        await session.start("yes 'a flood of ordinary log lines'", pty=pty, wait_ms=0)
+        await session.start("yes 'a flood of ordinary log lines'", pty=pty, pattern="flood")
     before, times = [terminal.output.end for terminal in session.terminals()], []
     for number in range(scale(20, 500)):
         began = time.monotonic()
-        assert (await session.write("term-1", f"{number}.\n", pattern=r"got \d+\.")).match == f"got {number}."
+        answer = await session.write("term-1", f"{number}.\n", pattern=r"got \d+\.")
+        # A write that beats the prompt leaves it on the answer's line.
+        assert answer.match in (f"got {number}.", f"? got {number}.")
         times.append((time.monotonic() - began) * 1000)
     assert all(terminal.output.end > end for terminal, end in zip(session.terminals(), before, strict=True))
     slow = statistics.quantiles(times, n=100)[98]
