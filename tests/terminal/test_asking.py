@@ -137,7 +137,9 @@ def test_a_wait_brings_the_next_look_forward():
 
 
 async def test_a_redrawn_countdown_stays_one_question(agent, kernel_tells):
-    command = "(while :; do printf '\\rGo on (%s)? ' $((n += 1)); sleep 0.02; done) & read a"
+    # The first frame comes before the read, or a blank screen could be a question of its own.
+    draw = "printf '\\rGo on (%s)? ' $((n += 1))"
+    command = f"{draw}; (while :; do {draw}; sleep 0.02; done) & read a"
     assert (await agent.session.start(command, until="exit", wait_ms=LONG)).reason is Reason.PROMPT
     later = await agent.session.read("term-1", pattern=r"\(([4-9]\d|\d{3,})\)", wait_ms=LONG)
     assert later.reason is Reason.MATCHED

@@ -120,11 +120,14 @@ async def test_ctrl_c_gets_past_unread_input(agent):
     assert (await agent.session.write("term-1", keys=["ctrl+c"], until="exit")).terminal.signal == "SIGINT"
 
 
-async def test_a_pattern_matches_no_echo_of_an_earlier_write_or_a_recalled_line(agent):
+async def test_a_pattern_matches_no_echo_of_an_earlier_write_or_a_recalled_line(agent, monkeypatch):
+    # On a busy machine, bash may take longer to draw the recalled line than a write waits between keys.
+    monkeypatch.setattr("bgterm.terminal.terminal._KEY_PATIENCE", 5)
     await agent.session.start("bash --norc", env={"PS1": "$ ", "HISTFILE": os.devnull}, wait_ms=LONG)
-    await agent.session.write("term-1", "sleep 0.2; echo DONE", press_enter=True, wait_ms=0)
+    await agent.session.write("term-1", f"{GATE}; echo DONE", press_enter=True, wait_ms=0)
+    open_gate()
     assert (await agent.session.read("term-1", pattern="DONE")).match == "DONE"
-    await agent.session.write("term-1", press_enter=True, wait_ms=LONG)
+    await agent.session.write("term-1", press_enter=True, until="exit")
     assert (await agent.session.write("term-1", keys=["up", "enter"], pattern="DONE")).match == "DONE"
 
 
