@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 import signal
 import stat
@@ -137,6 +138,7 @@ async def test_closing_leaves_no_process_folder_descriptor_or_handler(backend):
             signal.getsignal(each) for each in (signal.SIGCHLD, signal.SIGTERM)
         ]
 
+    gc.collect()  # Or an earlier test's garbage could close descriptors meanwhile.
     before = footprint()
     spawner = open_spawner(Settings(backend=backend, grace_ms=50))
     assert stat.S_IMODE(os.stat(spawner.folder).st_mode) == 0o700

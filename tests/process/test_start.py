@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 import resource
 import signal
@@ -124,6 +125,7 @@ async def test_a_failed_start_says_why_and_the_next_one_works(start, options, re
 @either
 async def test_running_out_of_descriptors_is_a_clear_error_and_leaks_none(start, size):
     await (await start("true")).empty()
+    gc.collect()  # Or an earlier test's garbage could close descriptors meanwhile.
     before = set(os.listdir("/proc/self/fd"))
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(map(int, before)) + 10, limits[1]))
@@ -146,6 +148,7 @@ async def test_running_out_of_descriptors_is_a_clear_error_and_leaks_none(start,
 
 async def test_a_start_cancelled_at_any_point_leaves_nothing(start, spawner):
     await (await start("true")).empty()
+    gc.collect()  # Or an earlier test's garbage could close descriptors meanwhile.
     before = psutil.Process().num_fds()
     for attempt in range(20):
         task = asyncio.create_task(start("sleep 300", PTY if attempt % 2 else PIPES))

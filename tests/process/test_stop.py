@@ -120,9 +120,9 @@ async def test_an_ending_that_races_a_stop_is_one_or_the_other(start):
 @either
 async def test_what_is_left_running_is_named_captured_and_stopped(start, size, tmp_path):
     os.mkfifo(tmp_path / "gate")
-    run = await start(
-        "setsid sh -c 'echo pid $$; read x <gate; echo late; exec sleep 300' & exit 6", size, cwd=tmp_path
-    )
+    os.mkfifo(tmp_path / "up")  # Until its exec, the leftover has another name.
+    leftover = "setsid sh -c 'echo pid $$; echo >up; read x <gate; echo late; exec sleep 300'"
+    run = await start(f"{leftover} & read <up; exit 6", size, cwd=tmp_path)
     pid = await run.printed_pid()
     assert await run.end() == Status(code=6)
     assert run.left == (Process(pid, "sh"),)
@@ -186,7 +186,7 @@ from bgterm.process.spawner import open_spawner
 from bgterm.settings import Settings
 
 async def main():
-    spawner = open_spawner(Settings(grace_ms=0, kill_timeout_ms=100))
+    spawner = open_spawner(Settings(grace_ms=0, kill_timeout_ms=1000))
     run = await Run.start(spawner, "setpriv --reuid=65534 cat; true")
     other = await run.runs("cat")
     await run.reads(Reading.UNKNOWN)
