@@ -75,7 +75,7 @@ class StandIn:
 
     def finish_job(self):
         open_gate(self.cwd)
-        eventually(lambda: not any(about.running for about in client.live_sessions()))
+        eventually(lambda: [about.running for about in client.live_sessions()] == [0])
 
     def _request(self, method, **params):
         self._id += 1
@@ -90,6 +90,7 @@ def verdict_of(process):
 
 
 def still_waits(process):
+    eventually(lambda: psutil.Process(process.pid).net_connections("unix"))
     with pytest.raises(subprocess.TimeoutExpired):
         process.wait(1)
 
@@ -147,7 +148,6 @@ def test_escape_ends_the_hold_and_loses_nothing(claude):
     claude.start(hold=True)
     hold, wake = claude.fire("Stop")
     wake.kill()
-    eventually(lambda: psutil.Process(hold.pid).net_connections("unix"))
     still_waits(hold)
     hold.kill()
     eventually(lambda: "held" not in claude.tool("list_terminals"))

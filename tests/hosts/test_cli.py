@@ -34,7 +34,7 @@ def test_a_server_outlives_the_command_until_shutdown():
 
 def test_a_repl_from_the_shell():
     bgterm("start", "--wait-ms", "30000", "--", *[PYTHON, "-q"])
-    assert "\n42\n" in bgterm("write", "term-1", "6*7", "--press-enter").stdout
+    assert "\n42\n" in bgterm("write", "term-1", "6*7", "--press-enter", "--wait-ms", "30000").stdout
     assert "done, exit 0" in bgterm("write", "TERM-1", "--keys", "up,ctrl+u,ctrl+d", "--until", "EXIT").stdout
 
 

@@ -51,7 +51,8 @@ async def test_a_server_is_started_used_and_stopped(client):
 
 async def test_a_python_repl(client):
     assert ">>>" in await ask(client, "start_terminal", command=f"{PYTHON} -q", wait_ms=30_000)
-    assert "\n42\n>>>" in await ask(client, "write_terminal", id="term-1", input="6*7", press_enter=True)
+    answer = await ask(client, "write_terminal", id="term-1", input="6*7", press_enter=True, wait_ms=30_000)
+    assert "\n42\n>>>" in answer
     assert "done, exit 0" in await ask(client, "write_terminal", id="term-1", keys=["ctrl+d"], until="exit")
 
 

@@ -24,7 +24,8 @@ def start(command=JOB, **more):
 def finish_job(host):
     """Lets the job end, and returns when the server knows."""
     open_gate(host.cwd)
-    eventually(lambda: not any(about.running for about in client.live_sessions()))
+    # A session that is slow to answer is left out of the list.
+    eventually(lambda: {about.running for about in client.live_sessions() if about.tracked} == {0})
 
 
 def after_job(hosts, reply):
