@@ -56,6 +56,8 @@ def test_a_value_is_masked_however_bash_quotes_it(value, shows):
         ("A_KEY={}", "django-a8$x(k2&q0;w9"),
         ("export A_KEY={}", "Xy7$kq99z"),
         (".env:3:A_KEY={}", "Xy7$kq99z"),
+        ("A_KEY={}", "Summer(2024)"),
+        ("+A_KEY='{}'", "summer(time)"),
         ("+A_KEY={}", "zzz111yyy222"),
         ("A_KEY={} make", "a,b1234567"),
         ("A_KEY={}; make", "zzz111yyy222"),
@@ -69,10 +71,32 @@ def test_an_assignment_in_output_is_masked(form, value):
 
 @pytest.mark.parametrize(
     "line",
-    ["A_KEY=$OTHER_KEY", "A_KEY=$(cat key.txt)", 'A_KEY=os.environ["A"]', "A_KEY=<your key>", "A_KEY=true"],
+    [
+        "A_KEY=$OTHER_KEY",
+        "A_KEY=$(cat key.txt)",
+        'A_KEY=os.environ["A"]',
+        "A_KEY=<your key>",
+        "A_KEY=true",
+        'if line.startswith("A_KEY=") and mode == "strict":',
+        "dict(A_KEY=api_key,timeout=30)",
+    ],
 )
 def test_an_assignment_of_no_literal_secret_stays(line):
     assert masked({}, line) == line
+
+
+@pytest.mark.parametrize(
+    ("command", "value"),
+    [
+        ('grep -q "^A_KEY=" .env || export A_KEY="hunter2hunter2"', "hunter2hunter2"),
+        ("export A_KEY='xk[mQ2vL7pz]'", "xk[mQ2vL7pz]"),
+        ('export A_KEY="pa\\$\\$w0rd99"', "pa$$w0rd99"),
+    ],
+)
+def test_a_command_teaches_its_secret_and_nothing_else(command, value):
+    masker = Masker()
+    masker.learn_from(command)
+    assert masker.mask(f"{value} .env || export") == "[masked $A_KEY] .env || export"
 
 
 def test_a_long_piece_of_a_value_is_masked():

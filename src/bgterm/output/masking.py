@@ -19,14 +19,14 @@ _PATH = re.compile(r"(?:/[\w.@ -]+)+/?")
 
 _PASSWORD_NAME = re.compile(r"(?:PASSWORD|PASSWD|PASSPHRASE|SECRET|PASS)$", re.I)
 _NAME = rb"([A-Z0-9_]*(?:TOKEN|KEY|SECRET|PASS)[A-Z0-9_]*)="
-_BARE = rb"""[^\s'"$`<>(){}\[\];&|,]+"""
-_ASSIGNMENTS = (
-    # As in a command. What a shell would expand is no literal value.
-    rb"""\b%b(?:'([^'\n]+)'|"((?:[^"$`\n\\]|\\.)+)"|(%b(?:,%b)*)(?:[\s;&|)'"]|$))""" % (_NAME, _BARE, _BARE),
-    # As a whole line of a .env file, also in a diff or after grep's prefix.
-    rb"""(?m)(?:^|^[ +-]|:|^export )%b([^\s'"$`<({\[]\S*)$""" % _NAME,
-)
-_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[].*[)\]][,;]?")
+_BARE = rb"""[^\s'"$`<>(){}\[\];&|,%b]+"""
+_QUOTED = rb"""(?m)(?:^[+-]?|[\s;(:])%b(?:'([^'\n]+)'|"((?:[^"$`\n\\]|\\.)+)")""" % _NAME
+"""Not after a quote, as in "API_KEY=", where the next one closes a string."""
+_WORD = rb"""\b%b(%b(?:,%b)*)(?:[\s;&|)'"]|$)""" % (_NAME, _BARE % b"", _BARE % b"=")
+"""As in a command. What a shell would expand is no literal value."""
+_LINE = rb"""(?m)(?:^|^[ +-]|:|^export )%b([^\s'"$`<({\[]\S*)$""" % _NAME
+"""A whole line of a .env file, also in a diff or after grep's prefix."""
+_CODE = re.compile(r"[a-z_.]+[(\[].*[)\]][,;]?")
 _BACKSLASHED = (r'[$`"\\]', r"""^[#~]|[][ !"$&'()*,;<>?\\^`{|}]""")
 """By a shell between double quotes, and by `printf %q`."""
 
@@ -65,7 +65,9 @@ class Masker:
         """The literal values that a command gives to secret-looking variables."""
         text = command.encode(errors="replace")
         for name, start, end in _assignments(text):
-            self.learn({name: text[start:end].decode()})
+            value = text[start:end].decode()
+            for meant in {value, re.sub(rf"\\({_BACKSLASHED[0]})", r"\1", value)}:
+                self.learn({name: meant})
 
     def add(self, name: str, value: str) -> None:
         """Mask a value from now on. Each line of it is masked by itself, since views are made of lines."""
@@ -140,12 +142,13 @@ def _assignments(text: bytes) -> Iterator[tuple[str, int, int]]:
     """`NAME=value`, as `env` or a `.env` file shows it: the name, and where the value is."""
     if b"=" not in text or not any(word in text for word in (b"TOKEN", b"KEY", b"SECRET", b"PASS")):
         return
-    for form in map(native, _ASSIGNMENTS):
-        position = 0
+    for source in (_QUOTED, _WORD, _LINE):
+        form, position = native(source), 0
         while found := form.search(text, position):
             start, position = max(found.span(group) for group in range(2, form.groups + 1))
             name, value = found.group(1).decode(), text[start:position].decode(errors="replace")
-            if _SECRET_NAME.search(name) and _is_secret(name, value) and not _CODE.fullmatch(value):
+            is_code = source is _LINE and _CODE.fullmatch(value)
+            if _SECRET_NAME.search(name) and _is_secret(name, value) and not is_code:
                 yield name, start, position
 
 
