@@ -26,6 +26,7 @@ class Event(Struct, frozen=True):
     hook_event_name: str
     cwd: str | None = None
     prompt: str = ""
+    turn_id: str = ""
     transcript_path: str | None = None
     agent_id: str | None = None
     tool_use_id: str = ""
@@ -94,9 +95,7 @@ class Conversation:
         """False as soon as there is nothing that could become due."""
         with Sleeper(self.session.changed) as sleeper:
             while not self.due:
-                if not self.session.notices.ready and all(
-                    terminal.empty for terminal in self.session.terminals()
-                ):
+                if not self.session.notices.may_come:
                     return False
                 await sleeper.sleep()
         return True

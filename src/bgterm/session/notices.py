@@ -31,6 +31,10 @@ class Notices:
     def ready(self) -> bool:
         return not self._closed and bool(self.outbox.ready())
 
+    @property
+    def may_come(self) -> bool:
+        return self.ready or (not self._closed and any(reporter.may_post for reporter in self._roster))
+
     async def take(
         self, *, most: int | None = None, most_bytes: int | None = None, caller: Caller | None = None
     ) -> tuple[Notice, ...]:

@@ -54,10 +54,20 @@ class Reporter:
         self._searching = asyncio.Lock()
         self._watch = terminal.output.watch(notify, 0, whole_lines=True) if notify and not muted else None
         self._watcher = asyncio.create_task(self._post_matches()) if self._watch else None
+        if self._watcher:
+            self._watcher.add_done_callback(lambda _: terminal.changed.fire())
+        self._last_match_timer: asyncio.TimerHandle | None = None
+        self._person_stops_leftovers = False
         self._pruned = False
         self._last_words: asyncio.Task[Excerpt] | None = None
         terminal.changed.subscribe(self._on_change)
         terminal.typed.subscribe(self._on_input)
+
+    @property
+    def may_post(self) -> bool:
+        """Whether any more news can come."""
+        searching = self._watcher is not None and not self._watcher.done()
+        return not self.terminal.empty or searching or self._last_match_timer is not None
 
     def shown(self, role: Role, stream: Stream | None = None) -> int:
         return max(self._shown.get((role, None), 0), self._shown.get((role, stream), 0))
@@ -151,9 +161,9 @@ class Reporter:
         self.terminal.hold = False
         self._outbox.post(self._hold_expired)
 
-    def report_stopped_leftovers(self) -> None:
-        if self.ending.claims and not self.muted:
-            self._outbox.post(self._leftovers_stopped)
+    def note_stop_of_leftovers(self) -> None:
+        """If the model has been told what was left running, it is owed the news that this is gone."""
+        self._person_stops_leftovers = self.ending.claims > 0
 
     def prune(self) -> None:
         """Delete the log. An ending that is still owed keeps a short digest."""
@@ -212,6 +222,8 @@ class Reporter:
         if not self.terminal.running:
             self._outbox.withdraw(self._hold_expired)
             self._outbox.post(self.ending)
+        if self.terminal.empty and self._person_stops_leftovers:
+            self._outbox.post(self._leftovers_stopped)
 
     @property
     def _posts_matches(self) -> bool:
@@ -231,7 +243,9 @@ class Reporter:
     async def _search(self) -> None:
         async with self._searching:
             if self._watch:
-                lines, count = await self._watch.matches(_MATCH_LINES, final=not self.terminal.running)
+                terminal = self.terminal
+                final = terminal.empty or not (terminal.running or terminal.left_at_end)
+                lines, count = await self._watch.matches(_MATCH_LINES, final=final)
                 self._matches = _joined(self._matches, Matches(tuple(lines), count))
 
     def _restore(self, matches: Matches) -> None:
@@ -250,7 +264,13 @@ class Reporter:
                 await sleeper.sleep(delay)
         if self.terminal.left_at_end and self._posts_matches:
             await self._search()
-            self._post_at(self._next_match_at, self._post_matched)
+            delay = self._next_match_at - monotonic() if self._matches.count else 0
+            self._last_match_timer = asyncio.get_running_loop().call_later(delay, self._post_last_matches)
+
+    def _post_last_matches(self) -> None:
+        self._last_match_timer = None
+        self._post_matched()
+        self.terminal.changed.fire()
 
 
 def _within(matches: Matches, budget: Budget) -> Matches:

@@ -271,12 +271,12 @@ class Session:
         terminal = target.terminal
         was_running, leftovers = terminal.running, terminal.left_running()
         terminal.hold = False
+        if leftovers and caller.role is Role.PERSON:
+            target.note_stop_of_leftovers()
         report = await terminal.stop(grace)
         self.changed.fire()
         if was_running and terminal.state is not State.KILLED:
             leftovers = terminal.left_at_end
-        if leftovers and caller.role is Role.PERSON and terminal.empty:
-            target.report_stopped_leftovers()
         output = None
         untold = caller.role is Role.MODEL and self.notices.outbox.is_pending(target.ending)
         info = target.saw_state(caller)
