@@ -167,10 +167,26 @@ def test_a_result_whose_block_another_hook_overrules_is_delivered_again(codex):
     assert [request.count(RESULT) for request in host.model.requests] == [0, 0, 1, 1]
 
 
-def test_a_message_typed_during_a_hold_does_not_double_its_result(codex):
-    host = codex(start(hold=True), say("waiting"))
+@pytest.mark.parametrize("blocked", [True, False])
+@pytest.mark.parametrize("tools", ["terminal", "bg"])
+def test_an_answer_comes_again_only_if_another_hook_has_blocked_it(codex, tools, blocked):
+    hosts, title = [], 'a "name" <&> \\ é'
+    begin = call("bg_start", command=JOB, title=title) if tools == "bg" else start(title=title)
+    look = call("bg_status", id="bt-1") if tools == "bg" else call("read_terminal", id="term-1")
+    hosts.append(host := codex(begin, after_job(hosts, look), env={"BGTERM_TOOLS": tools}, trust=False))
+    add_hook(host, "PostToolUse", f"echo lint failed >&2; exit {2 * blocked}")
     server = host.app_server()
     thread = server.thread()
+    for _ in range(3):
+        server.turn(thread)
+    assert [request.count(RESULT) for request in host.model.requests] == [0, 0, int(not blocked), 1, 1]
+
+
+@pytest.mark.parametrize("ephemeral", [False, True])
+def test_a_message_typed_during_a_hold_does_not_double_its_result(codex, ephemeral):
+    host = codex(start(hold=True), say("waiting"))
+    server = host.app_server()
+    thread = server.thread(ephemeral=ephemeral)
     turn = server.begin(thread)
     holding(server)
     server.request("turn/steer", threadId=thread, expectedTurnId=turn, input=[{"type": "text", "text": "hi"}])
@@ -178,6 +194,7 @@ def test_a_message_typed_during_a_hold_does_not_double_its_result(codex):
     server.finish(turn)
     server.turn(thread)
     assert "hi" in host.model.requests[-1].texts("user") and host.model.requests[-1].count(RESULT) == 1
+    assert host.model.requests[-1].count("cut short") == 0
 
 
 @pytest.mark.parametrize("trusted", [(), ("userPromptSubmit",)])

@@ -89,3 +89,9 @@ def test_an_untrusted_project_adds_nothing(names):
 def test_a_policy_that_cannot_be_followed_starts_nothing(names, policy):
     with pytest.raises(BadCall, match="shell_environment_policy"):
         names(policy)
+
+
+def test_a_config_in_toml_1_1_is_read(codex):
+    policy = 'shell_environment_policy = {\n  set = { FROM_POLICY = "yes", },\n}'
+    job = call("start_terminal", command="echo seen=$FROM_POLICY", until="exit")
+    assert codex(job, say("done"), config=policy).exec().count("seen=yes") == 1

@@ -7,13 +7,13 @@ administrator can set a policy that is in no file which bgterm can read.
 """
 
 import re
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
 import msgspec
+import tomli
 
 from bgterm.errors import BadCall
 from bgterm.hosts.codex.config import Table, home
@@ -70,7 +70,7 @@ def _among(name: str, patterns: Sequence[str]) -> bool:
 
 def _read(path: Path) -> Table:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomli.loads(path.read_text(encoding="utf-8-sig"))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError) as error:
@@ -89,7 +89,7 @@ def _override(setting: str) -> Table:
     """`a.b=value`, where a value that is not TOML is a string."""
     path, _, text = setting.partition("=")
     try:
-        value = tomllib.loads(f"value = {text}")["value"]
+        value = tomli.loads(f"value = {text}")["value"]
     except ValueError:
         value = text.strip().strip("\"'")
     for key in reversed(path.strip().split(".")):

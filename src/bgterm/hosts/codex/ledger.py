@@ -1,8 +1,8 @@
 """What Codex was sent, and kept from the model.
 
 An interrupt that crosses an answer makes Codex record "aborted" in its place, and cancel nothing.
-Another Stop hook can overrule bgterm's. Only the thread's transcript then tells what the model will see.
-An ephemeral thread has none, so there the model is asked to check.
+Another hook can replace an answer, or overrule bgterm's. Only the thread's transcript then tells what the
+model will see. An ephemeral thread has none, so there the model is asked to check.
 """
 
 import html
@@ -29,14 +29,14 @@ class _Entry(Struct, frozen=True):
 
 
 class Ledger:
-    """The answers that a thread was sent since its last prompt."""
+    """The answers that a thread was sent in its latest turn."""
 
     def __init__(self, session: Session, transcript: str | None) -> None:
         self._session = session
         self._transcript = transcript or ""
         self._reported_before = {info.id for info in self._reported()}
         self._entries: deque[_Entry] = deque(maxlen=_RECENT)
-        self.in_doubt = False
+        self.cut_short = False
 
     def add(self, text: str, caller: Caller) -> None:
         headline = text.strip().partition("\n")[0]
@@ -44,13 +44,13 @@ class Ledger:
             self._entries.append(_Entry(headline, os.path.getsize(self._transcript), caller))
 
     def settle(self) -> list[Info]:
-        """Call as the next prompt arrives. Gives back what each dropped answer had used up.
+        """Call as the next turn begins. Gives back what each dropped answer had used up.
 
         Returns the endings of which it cannot tell whether they arrived.
         """
-        if self.in_doubt and not self._transcript:
+        if self.cut_short and not self._transcript:
             return [info for info in self._reported() if info.id not in self._reported_before]
-        if self.in_doubt and self._entries:
+        if self._entries:
             with suppress(OSError):
                 self._refund()
         return []

@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import subprocess
-import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -15,6 +14,7 @@ from urllib.request import url2pathname
 
 import msgspec
 import psutil
+import tomli
 
 from bgterm.caller import Caller
 from bgterm.errors import BadCall
@@ -63,6 +63,9 @@ class Thread(Conversation):
         self._id = id
         self._prompted = False
         self._one_shot = False
+        self._ephemeral = False
+        """Codex can queue no message for such a thread."""
+        self._turn = ""
         self._ledger: Ledger | None = None
         self._doubtful: list[Info] = []
         self._bell: asyncio.Task[None] | None = None
@@ -95,10 +98,11 @@ class Thread(Conversation):
         verdict = await self.answer(event, caller)
         if self._ledger and event.hook_event_name == "Stop":
             # A block that was heeded leads to another Stop.
-            self._ledger.in_doubt = bool(verdict)
+            self._ledger.cut_short = bool(verdict)
         # The doorbell carries no news. The prompt hook attaches that, so it has to be running.
         # A subagent that has stopped has handed in its work, and is left alone.
-        if self.idle and self._prompted and not self._one_shot and event.hook_event_name != "SubagentStop":
+        wakeable = self._prompted and not (self._one_shot or self._ephemeral)
+        if self.idle and wakeable and event.hook_event_name != "SubagentStop":
             self._bell = asyncio.create_task(self._ring_when_due())
         return json.dumps(verdict, ensure_ascii=False)
 
@@ -109,13 +113,15 @@ class Thread(Conversation):
                 if not self._prompted and _stop_hooks_run():
                     self.reach = Reach.PUSH
                 self._prompted = True
-                if self._ledger:
-                    self._doubtful = self._ledger.settle()
-                self._ledger = Ledger(self.session, event.transcript_path)
+                self._ephemeral = not event.transcript_path
+                # A message typed in mid-turn comes while the transcript may still lag.
+                if not self._ledger or event.turn_id != self._turn:
+                    self._doubtful = self._ledger.settle() if self._ledger else []
+                    self._ledger, self._turn = Ledger(self.session, event.transcript_path), event.turn_id
             case "Stop":
                 self.reach = Reach.PUSH
             case "Interrupt" if self._ledger:
-                self._ledger.in_doubt = True
+                self._ledger.cut_short = True
 
     async def _ring_when_due(self) -> None:
         """Ends with the session, which then has nothing that could become due."""
@@ -137,7 +143,7 @@ def _stop_hooks_run() -> bool:
     """Given that the prompt hook runs. Codex skips a hook in silence, and trusts each one by itself."""
     try:
         hooks = json.loads((config.home() / "hooks.json").read_bytes())
-        state = tomllib.loads((config.home() / "config.toml").read_text(encoding="utf-8-sig"))
+        state = tomli.loads((config.home() / "config.toml").read_text(encoding="utf-8-sig"))
     except (OSError, ValueError):
         return False
     records = state.get("hooks", {}).get("state", {})

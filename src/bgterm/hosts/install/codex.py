@@ -2,12 +2,12 @@
 
 import json
 import shutil
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import tomli
 
 from bgterm.hosts.codex.app_server import hook_states
 from bgterm.hosts.codex.config import HOOK_TOOL, SERVER, Table, handlers, home, is_ours, own_handlers
@@ -140,7 +140,11 @@ def check() -> Iterator[Finding]:
 def _with_ours(hooks_file: Table) -> Table:
     """Ours stay where they are or go last, since a hook that moves loses its trust."""
     for event in _EVENTS:
-        fields = ("hook_event_name", "cwd", *["prompt", "transcript_path"] * (event == "UserPromptSubmit"))
+        fields = (
+            "hook_event_name",
+            "cwd",
+            *["prompt", "transcript_path", "turn_id"] * (event == "UserPromptSubmit"),
+        )
         wanted: Table = {"type": "mcp_tool", "server": SERVER, "tool": HOOK_TOOL}
         wanted["input"] = {field: f"${{{field}}}" for field in fields}
         if event.endswith("Stop"):
@@ -158,7 +162,7 @@ def _with_ours(hooks_file: Table) -> Table:
 def _config() -> _Config:
     path = home() / "config.toml"
     try:
-        return msgspec.convert(tomllib.loads(read(path) or ""), _Config)
+        return msgspec.convert(tomli.loads(read(path) or ""), _Config)
     except (ValueError, RecursionError) as error:
         raise refusal(path, error) from None
 

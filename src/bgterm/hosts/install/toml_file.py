@@ -1,13 +1,13 @@
 """Removing and setting tables in a user's TOML file, with its comments and layout kept."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
+import tomli
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
@@ -21,14 +21,14 @@ Values = Mapping[Address, Mapping[str, Any]]
 def edit(path: Path, remove: Sequence[Address], put: Values) -> list[Change]:
     """A new text is used only if it parses to exactly the data that the edit should give."""
     before = read(path)
-    present = tomllib.loads(before or "")
+    present = tomli.loads(before or "")
     wanted = _without_empty(_edited(deepcopy(present), remove, put))
     if wanted == _without_empty(present):
         return []
     for method in (_by_sections, _in_place):
         with suppress(TOMLKitError, ValueError):
             after = method(before or "", remove, put)
-            if _without_empty(tomllib.loads(after)) == wanted:
+            if _without_empty(tomli.loads(after)) == wanted:
                 return [Change(path, before, after, tuple(_shown(present, remove, put)))]
     raise refusal(path, "its layout cannot be edited safely; give each table a [header] of its own")
 
@@ -92,7 +92,7 @@ def _changed(table: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, A
 def _address(header: str) -> Address:
     address: Address = ()
     with suppress(ValueError):
-        table = tomllib.loads(header) if header.lstrip().startswith("[") else {}
+        table = tomli.loads(header) if header.lstrip().startswith("[") else {}
         while table and isinstance(table, dict):
             ((key, table),) = table.items()
             address += (key,)
