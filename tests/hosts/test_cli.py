@@ -87,8 +87,8 @@ def test_a_killed_session_leaves_nothing_and_is_replaced():
 
 
 def test_an_empty_session_ends_by_itself(monkeypatch):
-    monkeypatch.setenv("BGTERM_IDLE_EXIT_MS", "1500")
-    bgterm("start", GATE, "--wait-ms", "1600")
+    monkeypatch.setenv("BGTERM_IDLE_EXIT_MS", "3000")
+    bgterm("start", GATE, "--wait-ms", "3100")
     (about,) = client.live_sessions()
     open_gate()
     eventually(lambda: not alive(about.pid))

@@ -120,14 +120,19 @@ async def test_ctrl_c_gets_past_unread_input(agent):
     assert (await agent.session.write("term-1", keys=["ctrl+c"], until="exit")).terminal.signal == "SIGINT"
 
 
-async def test_a_pattern_matches_no_echo_of_an_earlier_write_or_a_recalled_line(agent, monkeypatch):
-    # On a busy machine, bash may take longer to draw the recalled line than a write waits between keys.
-    monkeypatch.setattr("bgterm.terminal.terminal._KEY_PATIENCE", 5)
+async def test_a_pattern_matches_no_echo_of_an_earlier_write_or_a_recalled_line(agent):
     await agent.session.start("bash --norc", env={"PS1": "$ ", "HISTFILE": os.devnull}, wait_ms=LONG)
     await agent.session.write("term-1", f"{GATE}; echo DONE", press_enter=True, wait_ms=0)
     open_gate()
     assert (await agent.session.read("term-1", pattern="DONE")).match == "DONE"
     await agent.session.write("term-1", press_enter=True, until="exit")
+    assert (await agent.session.write("term-1", keys=["up", "enter"], pattern="DONE")).match == "DONE"
+
+
+async def test_a_pattern_matches_no_line_that_is_slow_to_be_recalled(agent, tmp_path, kernel_tells):
+    recall = "recall() { sleep 0.05; READLINE_LINE='echo DONE'; }"
+    (tmp_path / "rc").write_text(f"""PS1='$ '; {recall}; bind -x '"\\e[A": recall'""")
+    await agent.session.start("bash --rcfile rc", env={"HISTFILE": os.devnull}, wait_ms=LONG)
     assert (await agent.session.write("term-1", keys=["up", "enter"], pattern="DONE")).match == "DONE"
 
 

@@ -186,9 +186,9 @@ class Session:
             unread = reporter.pass_over(caller.role) if cursor is None else None
             echo = "" if asking is Asking.PASSWORD else input + "\r" * (ENTER in strokes)
             terminal.last_write = terminal.output.end, echo
-            entered_at = await terminal.press(strokes, caller.role)
             # Keys that recall or edit a line echo text that cannot be foreseen.
             edited = strokes[-1] == ENTER and len(keys) > 1
+            entered_at = await terminal.press(strokes, caller.role, edits=edited)
             plain = Reason.QUIET if asking in (None, Asking.SUSPENDED) else None
             scene = Scene(start, plain, echo=echo, match_from=entered_at if edited and cursor is None else 0)
             result = await answer(reporter, asked, scene, caller, self.settings)

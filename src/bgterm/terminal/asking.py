@@ -102,7 +102,9 @@ def judge(
     if state.reading is Reading.BLOCKED:
         # Beside a server or a computation, a reader that shows no question only takes shortcut keys.
         idle = shape is not Shape.NOTHING or not (state.working or serving())
-        return Verdict(sure, 0, full) if idle else None
+        # A program that has only just started may be about to do one of those, or to draw its question.
+        starting = shape is Shape.NOTHING and not typed.text
+        return Verdict(sure, _REDRAW * starting, full) if idle else None
     if shape in (Shape.NOTHING, Shape.HINT) and not state.working:
         if state.reading is Reading.IDLING or (state.reading is Reading.DOZING and shape is Shape.HINT):
             return Verdict(sure, _REDRAW) if not _is_echo(glance, typed) else probable

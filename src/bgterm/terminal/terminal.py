@@ -22,6 +22,8 @@ _REPLY_BACKLOG = 1 << 16
 """A program that sends queries and reads nothing gets no more replies than this."""
 _PIPE_LOOK_DELAY = 0.1
 _KEY_PATIENCE = 0.02
+_LINE_PATIENCE = 1.0
+"""For a line editor that the kernel shows at work on a recalled or completed line."""
 _ESCAPE_PAUSE = 0.06
 
 
@@ -166,15 +168,15 @@ class Terminal:
         else:
             self._write(data, role)
 
-    async def press(self, strokes: Sequence[bytes], role: Role) -> int:
+    async def press(self, strokes: Sequence[bytes], role: Role, *, edits: bool = False) -> int:
         """Send strokes apart, as a person would: many programs take one read for one key.
 
-        Returns where the output ended before the last of them.
+        Returns where the output ended before the last of them, which with `edits` enters a redrawn line.
         """
         async with self._typing:
             for index, stroke in enumerate(strokes):
                 if index:
-                    await self._let_program_read(strokes[index - 1])
+                    await self._let_program_read(strokes[index - 1], edits and index == len(strokes) - 1)
                     if self.job and self.running:
                         self.job.drain()
                 before = self.output.end
@@ -289,15 +291,19 @@ class Terminal:
         self._scrubber = self._scrubber or Scrubber(self._keep)
         self._scrubber.add(password)
 
-    async def _let_program_read(self, previous: bytes) -> None:
+    async def _let_program_read(self, previous: bytes, redraws: bool) -> None:
         if not self.job or not self.pty:
             return
         if previous == keys.ESCAPE:
             # Or it would join the next key as Alt.
             await asyncio.sleep(_ESCAPE_PAUSE)
-        deadline = monotonic() + _KEY_PATIENCE
-        while self.running and monotonic() < deadline:
-            state = self.job.input_state()
-            if state.canonical or state.reading not in (Reading.BUSY, Reading.UNKNOWN):
+        patience = {
+            Reading.BUSY: _LINE_PATIENCE if redraws else _KEY_PATIENCE,
+            Reading.UNKNOWN: _KEY_PATIENCE,
+        }
+        began = monotonic()
+        while self.running:
+            state, waited = self.job.input_state(), monotonic() - began
+            if state.canonical or waited >= patience.get(state.reading, 0):
                 return
-            await asyncio.sleep(0.001)
+            await asyncio.sleep(max(0.001, waited / 10))
