@@ -62,8 +62,8 @@ def host(tmp_path):
 
 async def test_the_library_answers_a_prompt_and_removes_its_logs(python):
     async with Session() as session:
-        await session.start(python("print('Hi', input('Name? '))"))
-        assert (await until(lambda: session.list()[0].prompt)).line == "Name?"
+        asked = await session.start(python("print('Hi', input('Name? '))"), wait_ms=30_000)
+        assert asked.terminal.prompt.line == "Name?"
         await session.write("term-1", "Ada", press_enter=True, until="exit", wait_ms=60_000)
         (info,) = session.list()
         assert info.state is State.DONE
