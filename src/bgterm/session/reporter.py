@@ -54,9 +54,7 @@ class Reporter:
         self._searching = asyncio.Lock()
         self._watch = terminal.output.watch(notify, 0, whole_lines=True) if notify and not muted else None
         self._watcher = asyncio.create_task(self._post_matches()) if self._watch else None
-        if self._watcher:
-            self._watcher.add_done_callback(lambda _: terminal.changed.fire())
-        self._last_match_timer: asyncio.TimerHandle | None = None
+        self._watching = self._watcher is not None
         self._person_stops_leftovers = False
         self._pruned = False
         self._last_words: asyncio.Task[Excerpt] | None = None
@@ -66,8 +64,7 @@ class Reporter:
     @property
     def may_post(self) -> bool:
         """Whether any more news can come."""
-        searching = self._watcher is not None and not self._watcher.done()
-        return not self.terminal.empty or searching or self._last_match_timer is not None
+        return not self.terminal.empty or self._watching
 
     def shown(self, role: Role, stream: Stream | None = None) -> int:
         return max(self._shown.get((role, None), 0), self._shown.get((role, stream), 0))
@@ -264,12 +261,19 @@ class Reporter:
                 await sleeper.sleep(delay)
         if self.terminal.left_at_end and self._posts_matches:
             await self._search()
-            delay = self._next_match_at - monotonic() if self._matches.count else 0
-            self._last_match_timer = asyncio.get_running_loop().call_later(delay, self._post_last_matches)
+            if self._matches.count:
+                asyncio.get_running_loop().call_later(
+                    self._next_match_at - monotonic(), self._post_last_matches
+                )
+                return
+        self._stop_watching()
 
     def _post_last_matches(self) -> None:
-        self._last_match_timer = None
         self._post_matched()
+        self._stop_watching()
+
+    def _stop_watching(self) -> None:
+        self._watching = False
         self.terminal.changed.fire()
 
 
