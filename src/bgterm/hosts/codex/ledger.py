@@ -17,6 +17,7 @@ from msgspec import Struct
 from bgterm.caller import Caller
 from bgterm.results import Info
 from bgterm.session.session import Session
+from bgterm.terminal.terminal import Terminal
 
 _RECENT = 32
 
@@ -31,12 +32,17 @@ class _Entry(Struct, frozen=True):
 class Ledger:
     """The answers that a thread was sent in its latest turn."""
 
-    def __init__(self, session: Session, transcript: str | None) -> None:
+    def __init__(self, session: Session, turn: str, transcript: str | None) -> None:
+        self.turn = turn
         self._session = session
         self._transcript = transcript or ""
-        self._reported_before = {info.id for info in self._reported()}
+        self._reported_before = {terminal.id for terminal in self._reported()}
         self._entries: deque[_Entry] = deque(maxlen=_RECENT)
         self.cut_short = False
+
+    @property
+    def ephemeral(self) -> bool:
+        return not self._transcript
 
     def add(self, text: str, caller: Caller) -> None:
         headline = text.strip().partition("\n")[0]
@@ -48,15 +54,15 @@ class Ledger:
 
         Returns the endings of which it cannot tell whether they arrived.
         """
-        if self.cut_short and not self._transcript:
-            return [info for info in self._reported() if info.id not in self._reported_before]
+        if self.cut_short and self.ephemeral:
+            return [each.info() for each in self._reported() if each.id not in self._reported_before]
         if self._entries:
             with suppress(OSError):
                 self._refund()
         return []
 
-    def _reported(self) -> list[Info]:
-        return [reporter.terminal.info() for reporter in self._session.roster if reporter.ending.claims]
+    def _reported(self) -> list[Terminal]:
+        return [reporter.terminal for reporter in self._session.roster if reporter.ending.claims]
 
     def _refund(self) -> None:
         if not any(self._items(0)):

@@ -61,12 +61,9 @@ class Thread(Conversation):
         self.codex = codex
         self.lease: str | None = None
         self._id = id
-        self._prompted = False
         self._one_shot = False
-        self._ephemeral = False
-        """Codex can queue no message for such a thread."""
-        self._turn = ""
         self._ledger: Ledger | None = None
+        """None until the prompt hook has run."""
         self._doubtful: list[Info] = []
         self._bell: asyncio.Task[None] | None = None
 
@@ -101,7 +98,8 @@ class Thread(Conversation):
             self._ledger.cut_short = bool(verdict)
         # The doorbell carries no news. The prompt hook attaches that, so it has to be running.
         # A subagent that has stopped has handed in its work, and is left alone.
-        wakeable = self._prompted and not (self._one_shot or self._ephemeral)
+        # Codex can queue no message for an ephemeral thread.
+        wakeable = self._ledger and not (self._one_shot or self._ledger.ephemeral)
         if self.idle and wakeable and event.hook_event_name != "SubagentStop":
             self._bell = asyncio.create_task(self._ring_when_due())
         return json.dumps(verdict, ensure_ascii=False)
@@ -110,14 +108,12 @@ class Thread(Conversation):
         self.cwd = event.cwd or self.cwd
         match event.hook_event_name:
             case "UserPromptSubmit":
-                if not self._prompted and _stop_hooks_run():
+                if not self._ledger and _stop_hooks_run():
                     self.reach = Reach.PUSH
-                self._prompted = True
-                self._ephemeral = not event.transcript_path
                 # A message typed in mid-turn comes while the transcript may still lag.
-                if not self._ledger or event.turn_id != self._turn:
+                if not self._ledger or event.turn_id != self._ledger.turn:
                     self._doubtful = self._ledger.settle() if self._ledger else []
-                    self._ledger, self._turn = Ledger(self.session, event.transcript_path), event.turn_id
+                    self._ledger = Ledger(self.session, event.turn_id, event.transcript_path)
             case "Stop":
                 self.reach = Reach.PUSH
             case "Interrupt" if self._ledger:
