@@ -157,7 +157,7 @@ def test_hints_and_keys_are_the_persons_own_and_colours_are_the_themes(watch):
     assert shades[0] != shades[1]
     tui.keys("C-o", "M-v")
     assert "alt+v/pgdn page" in tui.wait_text("row-50")
-    tui.keys("C-q")
+    tui.keys("Escape")
     tui.wait_text("TITLE")
     tui.keys("C-q")
     tui.wait_text("started")
