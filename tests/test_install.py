@@ -47,6 +47,13 @@ def user(tmp_path):
             assert process.returncode == 0, out + err
             return subprocess.CompletedProcess(command, 0, out, err)
 
+        def job_environment(self, *bgterm):
+            try:
+                self.run(*bgterm, "start", "env -0 > env", "--until", "exit")
+            finally:
+                self.run(*bgterm, "shutdown")
+            return dict(pair.split("=", 1) for pair in self.run("cat", "env").stdout.split("\0") if pair)
+
         def serve(self, *bgterm):
             try:
                 started = self.run(*bgterm, "start", SERVER, "--until", "port")
@@ -91,11 +98,7 @@ def test_a_job_gets_nothing_from_bgterm_and_nothing_is_imported_from_its_folder(
     user.env |= {"XDG_CACHE_HOME": str(toolchain.CACHE.parent), "PYTHONPATH": "."}
     user.env = {name: value for name, value in user.env.items() if not name.startswith(("LANG", "LC_"))}
     user.env |= locale
-    try:
-        user.run(sys.executable, *bgterm, "start", "env -0 > env", "--until", "exit")
-    finally:
-        user.run(sys.executable, *bgterm, "shutdown")
-    seen = dict(pair.split("=", 1) for pair in user.run("cat", "env").stdout.split("\0") if pair)
+    seen = user.job_environment(sys.executable, *bgterm)
     changed = {name for name in seen if seen[name] != user.env.get(name) and not name.endswith("PAGER")}
     marker = {"BGTERM_KEEPER"} if user.env.get("BGTERM_BACKEND") == "portable" else set()
     assert changed <= {"TERM", "PWD", "OLDPWD", "SHLVL", "_", *marker} and locale.items() <= seen.items()
@@ -111,13 +114,8 @@ def test_a_job_gets_nothing_from_a_pyenv_shim(user, tmp_path, chosen):
     (tmp_path / ".python-version").write_text("pinned\n")
     user.env = {name: value for name, value in user.env.items() if "PYENV" not in name} | chosen
     user.env |= {"XDG_CACHE_HOME": str(toolchain.CACHE.parent), "PYENV_ROOT": str(root)}
-    try:
-        # Under a shell of its own, since these tests may have been started by a shim too.
-        start = [pyenv, "exec", "python3", LAUNCHER, "start", "env -0 > env", "--until", "exit"]
-        user.run("sh", "-c", '"$@"; exit', "sh", *start)
-    finally:
-        user.run(sys.executable, LAUNCHER, "shutdown")
-    seen = dict(pair.split("=", 1) for pair in user.run("cat", "env").stdout.split("\0") if pair)
+    # Under a shell of its own, since these tests may have been started by a shim too.
+    seen = user.job_environment("sh", "-c", '"$@"; exit', "sh", pyenv, "exec", "python3", LAUNCHER)
     assert {name: seen[name] for name in seen if "PYENV" in name} == {"PYENV_ROOT": str(root), **chosen}
     assert seen["PATH"] == user.env["PATH"]
 

@@ -41,21 +41,22 @@ async def test_pruning_keeps_terminals_that_have_processes(open_agent):
     assert [info.id for info in agent.session.list()] == ["term-2", "term-3"]
 
 
-async def test_an_ending_pruned_before_it_was_told_keeps_its_output(open_agent):
+async def pruned_untold(open_agent, command):
     agent = await open_agent(max_running=1, max_tracked=1)
-    await agent.start_terminal(command=f"{GATE}; echo last words", wait_ms=0)
+    await agent.start_terminal(command=f"{GATE}; {command}", wait_ms=0)
     open_gate()
     await soon(lambda: not agent.session.terminals()[0].in_use)
     await agent.start_terminal(command="true", until="exit")
+    return agent
+
+
+async def test_an_ending_pruned_before_it_was_told_keeps_its_output(open_agent):
+    agent = await pruned_untold(open_agent, "echo last words")
     assert output_of(await agent.pending()) == "last words"
 
 
 async def test_a_stop_that_reports_a_pruned_ending_is_its_one_telling(open_agent):
-    agent = await open_agent(max_running=1, max_tracked=1)
-    await agent.start_terminal(command=f"{GATE}; exit 3", wait_ms=0)
-    open_gate()
-    await soon(lambda: not agent.session.terminals()[0].in_use)
-    await agent.start_terminal(command="true", until="exit")
+    agent = await pruned_untold(open_agent, "exit 3")
     assert "exit 3" in await agent.stop_terminal(ids=["term-1"])
     assert await agent.pending() is None
 

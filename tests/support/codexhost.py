@@ -193,6 +193,13 @@ class CodexHost:
             command, cwd=self.cwd, env=self.env, capture_output=True, text=True, timeout=150
         )
 
+    def add_hook(self, event, command):
+        """One of the user's own. Trusts it, and bgterm's."""
+        hooks = json.loads((self.home / "hooks.json").read_text())
+        hooks["hooks"][event].append({"hooks": [{"type": "command", "command": command}]})
+        (self.home / "hooks.json").write_text(json.dumps(hooks))
+        self.trust()
+
     def trust(self, *events):
         """Approve the hooks, or those of the given events, as the user would in /hooks."""
         server = self.app_server()

@@ -1,6 +1,5 @@
 """Notices in the real Codex. Each test asserts on what the model was sent."""
 
-import json
 import re
 import subprocess
 import threading
@@ -30,14 +29,6 @@ def finish_job(host):
 
 def after_job(hosts, reply):
     return lambda _: finish_job(hosts[0]) or reply
-
-
-def add_hook(host, event, command):
-    """One of the user's own. Trusts it, and bgterm's."""
-    hooks = json.loads((host.home / "hooks.json").read_text())
-    hooks["hooks"][event].append({"hooks": [{"type": "command", "command": command}]})
-    (host.home / "hooks.json").write_text(json.dumps(hooks))
-    host.trust()
 
 
 def holding(server):
@@ -127,7 +118,7 @@ def test_a_result_that_an_interrupt_makes_codex_drop_is_delivered_again(codex, c
         steps += [start(), after_job(hosts, call("exec_command", cmd="touch slow", login=False))]
     hosts.append(host := codex(*steps, trust=False))
     # A slow hook of the user's keeps Codex between getting the result and recording it.
-    add_hook(host, "PostToolUse", "if [ -e slow ]; then touch waiting; sleep 30; fi")
+    host.add_hook("PostToolUse", "if [ -e slow ]; then touch waiting; sleep 30; fi")
     server = host.app_server()
     thread = server.thread()
     turn = server.begin(thread)
@@ -142,7 +133,7 @@ def test_an_ephemeral_thread_is_pointed_to_a_result_that_codex_may_have_dropped(
     earlier = start("true", until="exit", wait_ms=30_000)
     dropped = start("touch slow; echo result=$((6 * 7)); exit 3", until="exit", wait_ms=30_000)
     host = codex(earlier, say("ok"), dropped, say("told"), say("ok"), trust=False)
-    add_hook(host, "PostToolUse", "if [ -e slow ]; then touch waiting; sleep 30; fi")
+    host.add_hook("PostToolUse", "if [ -e slow ]; then touch waiting; sleep 30; fi")
     server = host.app_server()
     thread = server.thread(ephemeral=True)
     server.turn(thread)
@@ -159,7 +150,7 @@ def test_an_ephemeral_thread_is_pointed_to_a_result_that_codex_may_have_dropped(
 def test_a_result_whose_block_another_hook_overrules_is_delivered_again(codex):
     hosts = []
     hosts.append(host := codex(start(), after_job(hosts, say("idle")), trust=False))
-    add_hook(host, "Stop", """echo '{"continue": false}'""")
+    host.add_hook("Stop", """echo '{"continue": false}'""")
     server = host.app_server()
     thread = server.thread()
     for _ in range(3):
@@ -174,7 +165,7 @@ def test_an_answer_comes_again_only_if_another_hook_has_blocked_it(codex, tools,
     begin = call("bg_start", command=JOB, title=title) if tools == "bg" else start(title=title)
     look = call("bg_status", id="bt-1") if tools == "bg" else call("read_terminal", id="term-1")
     hosts.append(host := codex(begin, after_job(hosts, look), env={"BGTERM_TOOLS": tools}, trust=False))
-    add_hook(host, "PostToolUse", f"echo lint failed >&2; exit {2 * blocked}")
+    host.add_hook("PostToolUse", f"echo lint failed >&2; exit {2 * blocked}")
     server = host.app_server()
     thread = server.thread()
     for _ in range(3):

@@ -82,10 +82,7 @@ def test_linked_dotfiles_with_windows_line_endings_work_and_come_back_whole():
 
 def test_uninstalling_leaves_a_later_hook_of_the_user_s_trusted():
     with CodexHost([say("done")], trust=False) as host:
-        hooks = json.loads((host.home / "hooks.json").read_text())
-        hooks["hooks"]["Stop"].append({"hooks": [{"type": "command", "command": "touch hooked"}]})
-        (host.home / "hooks.json").write_text(json.dumps(hooks))
-        host.trust()
+        host.add_hook("Stop", "touch hooked")
         assert host.bgterm("uninstall", "codex").returncode == 0
         assert "start_terminal" not in host.exec().tools and (host.cwd / "hooked").exists()
         assert host.config.read_text().count("trusted_hash") == 1
